@@ -1,0 +1,1 @@
+"""One call for each common job, round the same Trainer and callbacks as the command."""

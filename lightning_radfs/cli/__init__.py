@@ -1,0 +1,1 @@
+"""The `radfs` command: one module for each subcommand."""

@@ -1,0 +1,1 @@
+"""Joining, quality control, folds and batches."""

@@ -1,0 +1,1 @@
+"""LightningModules, and the base class that a new architecture extends."""

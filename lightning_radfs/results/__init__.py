@@ -1,0 +1,1 @@
+"""The types that callbacks fill and the report reads."""

@@ -1,0 +1,35 @@
+"""The one result that the fit-end stages pass along."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from lightning_radfs.results.selection import Selection
+
+
+@dataclass
+class Results:
+    """What a run found. A stage that did not run leaves its part empty.
+
+    Attributes:
+        endpoints: People by endpoints: 1 case, 0 non-case, NaN unknown.
+        covariates: The names of the covariate columns.
+        n_features: The number of variants or features analysed.
+        exclusions: `exclusions.tsv`. Columns: `kind`, `id`, `reason`, `detail`.
+        notes: How the input was read and the model trained, in sentences without people's IDs.
+        seed: The seed that repeats the run.
+        history: Training curves. Columns: `epoch`, `split` (train or held_out), `metric` (loss,
+            accuracy or auc), `value`.
+        samples: `samples.tsv`. Columns: `sample`, `status`, `fold`, `anomaly_score`.
+        selection: From `KSDeltaSelection`.
+    """
+
+    endpoints: pd.DataFrame = field(default_factory=pd.DataFrame)
+    covariates: list[str] = field(default_factory=list)
+    n_features: int = 0
+    exclusions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: list[str] = field(default_factory=list)
+    seed: int | None = None
+    history: pd.DataFrame = field(default_factory=pd.DataFrame)
+    samples: pd.DataFrame = field(default_factory=pd.DataFrame)
+    selection: Selection | None = None

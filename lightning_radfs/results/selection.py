@@ -1,0 +1,39 @@
+"""What variant selection found."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The outcome of `KSDeltaSelection`.
+
+    Attributes:
+        table: `selection.tsv`, a row for each endpoint (with `any` and `union` when there are
+            several) and variant, best first within an endpoint. Columns: `endpoint`, `variant`,
+            `selected`, `p_adjusted`, `evidence`, `p_single`, `ks_statistic`, `delta`, `chrom`,
+            `pos`, `effect_allele`, `other_allele`, `odds_ratio`, `ci_low`, `ci_high`, `n_cases`,
+            `n_controls`, `frequency_cases`, `frequency_controls`, and for hits `lead`,
+            `specificity` (own, shared or undetermined), `shared_with` and `stability`.
+        interactions: `interactions.tsv`. Columns: `endpoint`, `variant`, `kind` (pair, triple or
+            pattern), `partners` (names joined by ";"), `p_adjusted`, `p_interaction`,
+            `p_interaction_adjusted`, `interaction`, `n_cases`, `n_controls`.
+        errors: Each person's reconstruction error at the top hits, without IDs. Columns:
+            `endpoint`, `variant`, `case`, `error`.
+        detectable: The smallest odds ratio for each allele that single-variant evidence finds
+            with 80% power. Columns: `endpoint`, `frequency`, `odds_ratio`.
+        method: `calibrated`, or the paper's `ks` or `combined`, whose p-values are not.
+        error_rate: `fwer` or `fdr`.
+        alpha: The level of that error rate, for each endpoint.
+        notes: What was searched and what was adjusted for, in sentences.
+    """
+
+    table: pd.DataFrame
+    interactions: pd.DataFrame
+    errors: pd.DataFrame
+    detectable: pd.DataFrame
+    method: str
+    error_rate: str
+    alpha: float
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Pure functions from arrays to arrays. No Lightning, no files."""
