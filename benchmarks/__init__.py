@@ -1,0 +1,1 @@
+"""Accuracy and speed of lightning_radfs beside its peers."""

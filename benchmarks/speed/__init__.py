@@ -1,0 +1,1 @@
+"""Timed cases, one module for each area. `python -m benchmarks.speed` runs them."""
