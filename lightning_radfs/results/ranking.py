@@ -1,0 +1,39 @@
+"""What extreme pseudo-sampling found."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The outcome of `ExtremePseudoSampling`. Only `pseudo_samples` can identify a person.
+
+    Attributes:
+        table: `ranking.tsv`, a row for each endpoint and feature, best first within an endpoint.
+            Columns: `endpoint`, `feature`, `rank` (1 is best), `weight`, `direction` (up or down
+            in cases), `difference` (cases less controls, in SD), `stability` (the share of
+            half-samples that put it among the top features) and `signal` (as in `summary`).
+        summary: `ranking_summary.tsv`, a row for each endpoint. Columns: `endpoint`, `n_cases`,
+            `n_controls`, `signal` (False: the ranking is no better than one of shuffled labels),
+            `p_signal`, `top` (how many features the AUC and the stability are about), `auc`,
+            `auc_low`, `auc_high` (held out, with a 95% interval), `case_seeds`, `control_seeds`
+            and `penalty`.
+        held_out: The scores behind `auc`, in order of score. Columns: `endpoint`, `case`, `score`.
+        latent: Samples and pseudo-samples on a plane of the latent space: `x` is across the latent
+            classifier's boundary, and `y` the widest direction along it. Columns: `endpoint`,
+            `kind` (sample, seed or pseudo), `status` (case, control or unlabelled), `x`, `y`.
+        classifier: The latent logistic regression, a row for each endpoint: `intercept`, then a
+            weight for each latent dimension.
+        pseudo_samples: `pseudo_samples.tsv`, on request. Columns: `endpoint`, `case`, then the
+            features in the input's units.
+        notes: The answer and how it was reached, in sentences.
+    """
+
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    held_out: pd.DataFrame
+    latent: pd.DataFrame
+    classifier: pd.DataFrame
+    pseudo_samples: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
