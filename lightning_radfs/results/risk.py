@@ -1,0 +1,59 @@
+"""The risk scores of a run, and how they did on held-out people."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from lightning_radfs.risk.model import RiskModel, list_terms
+
+
+@dataclass(frozen=True)
+class Score:
+    """One endpoint's model, with the names and alleles that tie it to another cohort.
+
+    Attributes:
+        variants: A row for each variant of `model`. Columns: `variant`, `chrom`, `pos`,
+            `effect_allele`, `other_allele`.
+        covariates: The name of each covariate column of `model`.
+    """
+
+    endpoint: str
+    method: str
+    n_cases: int
+    n_controls: int
+    variants: pd.DataFrame
+    covariates: list[str]
+    model: RiskModel
+
+
+@dataclass(frozen=True)
+class Risk:
+    """The outcome of `RiskScoring`. No figure in it is measured on training people.
+
+    Attributes:
+        scores: The score of each endpoint that has selected variants, fitted on everyone.
+        performance: `risk_performance.tsv`, empty without cross-validation. Columns: `endpoint`,
+            those of `stats.performance.summarise`, `folds`, and `folds_with_variants`.
+        curves: Held-out curves. Columns: `endpoint`, `curve` (roc, roc_covariates or
+            calibration), `x`, `y`, and for calibration `low` and `high`.
+        genome_build: For the PGS Catalog files; NR is their word for "not reported".
+        notes: How the scores were built and validated, in sentences.
+    """
+
+    scores: dict[str, Score]
+    performance: pd.DataFrame = field(default_factory=pd.DataFrame)
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)
+    genome_build: str = "NR"
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def terms(self) -> pd.DataFrame:
+        """`risk_terms.tsv`. Columns: `endpoint`, `kind`, `term`, `weight` (in log odds)."""
+        rows = [
+            (name, *term)
+            for name, score in self.scores.items()
+            for term in list_terms(
+                score.model, list(score.variants.variant), score.covariates
+            ).values
+        ]
+        return pd.DataFrame(rows, columns=["endpoint", "kind", "term", "weight"])

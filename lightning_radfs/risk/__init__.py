@@ -1,0 +1,1 @@
+"""Interaction-aware risk scores: fitting, validating, saving and applying. No torch."""
