@@ -1,11 +1,43 @@
 """Genotypes, endpoints and covariates of the same people, after quality control."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.data.duplicates import find_duplicates, informative
+from lightning_radfs.data.join import Roster, covariate_names, join_phenotypes, phenotype_columns
+from lightning_radfs.data.qc import QC, check_variants, person_call_rates, tally
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.align import align
 from lightning_radfs.io.cohort import Cohort
+from lightning_radfs.io.covariates import code_covariates
+from lightning_radfs.io.endpoints import require_cases
+from lightning_radfs.io.files import examples
+from lightning_radfs.io.genotypes import read_genotypes
+
+__all__ = ["QC", "Reading", "Study", "load_study"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Which part of the files to read, and how.
+
+    Args:
+        variants: Keep only these names or chrom:pos, given as a list or a file.
+        region: Keep only chrom or chrom:start-end.
+        categories: The number of genotype classes. By default 2 for numbers within 0-1, else 3.
+        id_column: The column that holds the IDs, if it is not found by itself.
+        ignore: Columns of a genotype table that are not variants.
+    """
+
+    variants: list[str] | str | None = None
+    region: str | int | None = None
+    categories: int | None = None
+    id_column: str | None = None
+    ignore: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -35,3 +67,118 @@ class Study:
         if self.endpoints.shape[1] == 0:
             return np.ones(len(self.cohort.samples), dtype=bool)
         return (self.endpoints.max(axis=1) == 0).to_numpy()
+
+    def require_counts(self, qc: QC) -> None:
+        """Refuse a study with too few cases or shared controls."""
+        require_cases(self.endpoints, qc.min_cases)
+        shared = int(self.shared_controls.sum())
+        if self.endpoints.shape[1] and shared < qc.min_shared_controls:
+            cases = ", ".join(f"{name} {n:.0f}" for name, n in self.endpoints.sum().items())
+            raise InputError(
+                f"Only {shared} of {len(self.endpoints)} people are free of every endpoint (cases: "
+                f"{cases}), and the network needs {qc.min_shared_controls} such shared controls. "
+                "Analyse the commonest endpoint on its own."
+            )
+
+
+def load_study(
+    genotypes: Any,
+    phenotypes: Any = None,
+    endpoints: Sequence[str] | str | None = None,
+    covariates: Any = None,
+    truth: Any = None,
+    reading: Reading | None = None,
+    qc: QC | None = None,
+) -> Study:
+    """Read, join on ID and check a study. Every loss is listed in `Study.exclusions`.
+
+    Args:
+        genotypes: Anything that `read_genotypes` takes.
+        phenotypes: A path, DataFrame or Series, or an array in the order of the genotypes.
+            Without it, endpoints and covariates are columns that came with the genotypes.
+        endpoints: Column names or rules such as `fibrosis>=2`. By default, every column of
+            `phenotypes` that holds cases and controls.
+        covariates: Column names, or a path or DataFrame whose columns are all covariates.
+        truth: True calls of the same people, in any genotype format.
+        reading: Which part of the files to read.
+        qc: What to drop.
+    """
+    reading, qc = reading or Reading(), qc or QC()
+    endpoints = [endpoints] if isinstance(endpoints, str) else [str(e) for e in endpoints or []]
+    labels = [*endpoints, *covariate_names(covariates), *(reading.ignore or [])]
+    cohort = _read(genotypes, reading, labels + phenotype_columns(phenotypes))
+    roster = Roster(cohort.samples, list(cohort.notes))
+    unnamed = isinstance(genotypes, np.ndarray)
+    coded, sheet = join_phenotypes(
+        cohort, roster, phenotypes, endpoints, covariates, reading.id_column, unnamed
+    )
+    variants = np.ones(len(cohort.variants), dtype=bool)
+    if qc.enabled:
+        controls = (coded.max(axis=1) == 0).to_numpy() if coded.shape[1] else roster.kept.copy()
+        variants = _control_quality(cohort, roster, controls, qc)
+    cohort = cohort.take(variants, roster.kept)
+    design, notes = code_covariates(sheet[roster.kept], list(sheet.columns))
+    true_calls = None
+    if truth is not None:
+        given = _read(truth, replace(reading, variants=None), labels)
+        true_calls, cohort = _true_calls(given, cohort, notes)
+    exclusions = pd.DataFrame(roster.exclusions, columns=["kind", "id", "reason", "detail"])
+    for (kind, reason), count in exclusions.groupby(["kind", "reason"], sort=False).size().items():
+        who = kind if count == 1 else {"person": "people", "variant": "variants"}[kind]
+        notes.append(f"Dropped {count:,} {who}: {reason}.")
+    study = Study(cohort, true_calls, coded[roster.kept], design, exclusions, roster.notes + notes)
+    study.require_counts(qc)
+    return study
+
+
+def _read(source: Any, reading: Reading, labels: list[str]) -> Cohort:
+    return read_genotypes(
+        source,
+        reading.variants,
+        None if reading.region is None else str(reading.region),
+        categories=reading.categories,
+        id_column=reading.id_column,
+        labels=labels,
+    )
+
+
+def _control_quality(cohort: Cohort, roster: Roster, controls: np.ndarray, qc: QC) -> np.ndarray:
+    """Strike people off the roster, and return which variants pass among those who remain."""
+    rates = person_call_rates(cohort)
+    low = np.flatnonzero(rates < qc.min_person_call_rate)
+    roster.drop(
+        {at: f"{rates[at]:.3g} < {qc.min_person_call_rate:g}" for at in low}, "low call rate"
+    )
+    counts = tally(cohort, roster.kept, controls)
+    variants, exclusions, notes = check_variants(cohort, counts, roster.kept.sum(), qc)
+    if qc.drop_duplicates:
+        people, rows = np.flatnonzero(roster.kept), np.flatnonzero(variants)
+        rows = rows[informative(counts.mean[rows] / (cohort.categories - 1))]
+        if copies := find_duplicates(cohort.dosages(rows)[:, people]):
+            ids = cohort.samples[people]
+            same = {people[copy]: f"same genotypes as {ids[kept]}" for copy, kept in copies.items()}
+            roster.drop(same, "duplicate")
+            counts = tally(cohort, roster.kept, controls)
+            variants, exclusions, notes = check_variants(cohort, counts, roster.kept.sum(), qc)
+    roster.exclusions += exclusions
+    roster.notes += notes
+    return variants
+
+
+def _true_calls(given: Cohort, cohort: Cohort, notes: list[str]) -> tuple[Cohort, Cohort]:
+    """Whole calls on the cohort's people and alleles, and the cohort with the same categories."""
+    people = given.samples.get_indexer(cohort.samples)
+    if (people < 0).all():
+        raise InputError(
+            f"No ID of the true calls ({examples(given.samples)}) is among those of the genotypes "
+            f"({examples(cohort.samples)})."
+        )
+    alignment = align(given.take(people=people), cohort.variants)
+    aligned = alignment.cohort
+    codes = np.empty(aligned.codes.shape, np.uint8)
+    for rows in aligned.blocks():
+        codes[rows] = np.fmin(np.rint(aligned.dosages(rows)), 255)
+    codes[:, people < 0] = 255
+    notes.append(f"True calls cover {(people >= 0).sum():,} people. {' '.join(alignment.notes)}")
+    cohort = replace(cohort, categories=max(cohort.categories, given.categories))
+    return replace(cohort, codes=codes, scale=1), cohort

@@ -1,0 +1,78 @@
+"""Dosages to the compact codes of a cohort, and the limits on its size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.errors import InputError
+
+MAX_PEOPLE = 500_000
+MAX_VARIANTS = 5_000_000
+MAX_CALLS = 4_000_000_000
+MAX_CATEGORIES = 100
+
+# Probabilities printed to two decimals can add up to a dosage slightly past the end of the range.
+ROUNDING = 0.021
+
+
+def check_size(variants: int, people: int) -> None:
+    """Refuse a cohort that is past the limits."""
+    if people > MAX_PEOPLE or variants > MAX_VARIANTS or variants * people > MAX_CALLS:
+        raise InputError(
+            f"{people:,} people by {variants:,} variants is past the limit ({MAX_PEOPLE:,} people, "
+            f"{MAX_VARIANTS:,} variants, {MAX_CALLS:,} calls). Choose variants with "
+            "--data.reading.variants or --data.reading.region."
+        )
+
+
+def block_rows(people: int) -> int:
+    """How many variants to handle at a time."""
+    return max(1, 2**18 // max(people, 1))
+
+
+def dosage_scale(categories: int) -> int:
+    """The uint16 code of a dosage of 1. Four decimals of a diploid dosage are kept exactly."""
+    return min(20_000, 60_000 // (categories - 1))
+
+
+def encode(
+    dosages: np.ndarray, categories: int, names: Sequence[str] | np.ndarray, samples: pd.Index
+) -> np.ndarray:
+    """Codes for `[variants, people]`: uint8 if every call is whole, else uint16 fixed point."""
+    top = categories - 1
+    low, high = (extreme.reduce(dosages, axis=None, initial=0) for extreme in (np.fmin, np.fmax))
+    if low < -ROUNDING or high > top + ROUNDING:
+        row, person = np.argwhere((dosages < -ROUNDING) | (dosages > top + ROUNDING))[0]
+        raise InputError(
+            f"The dosage of {names[row]} for {samples[person]} is {dosages[row, person]:g}, "
+            f"outside 0-{top}. Leave a missing call empty; for more genotype classes, set "
+            "--data.reading.categories."
+        )
+    if dosages.dtype.kind != "f":
+        return dosages.astype(np.uint8, order="C")
+    if low < 0 or high > top:
+        dosages = dosages.clip(0, top)
+    # fmin turns NaN into the missing code.
+    filled = np.fmin(dosages, 255)
+    whole = filled.astype(np.uint8, order="C")
+    if (whole == filled).all():
+        return whole
+    return np.fmin(dosages * dosage_scale(categories) + 0.5, 65535).astype(np.uint16, order="C")
+
+
+def stack(blocks: list[np.ndarray], people: int, categories: int) -> tuple[np.ndarray, int]:
+    """One array of codes and its scale. Empties `blocks`, so that memory is held only once."""
+    whole = all(block.dtype == np.uint8 for block in blocks)
+    scale = 1 if whole else dosage_scale(categories)
+    if len(blocks) == 1:
+        return blocks.pop(), scale
+    end = sum(map(len, blocks))
+    codes = np.empty((end, people), np.uint8 if whole else np.uint16)
+    while blocks:
+        block = blocks.pop()
+        if block.dtype != codes.dtype:
+            block = np.where(block == 255, np.uint16(65535), block * np.uint16(scale))
+        codes[end - len(block) : end] = block
+        end -= len(block)
+    return codes, scale

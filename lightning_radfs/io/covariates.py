@@ -1,0 +1,81 @@
+"""Columns of a phenotype table to a numeric design of full rank."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.endpoints import cell_values
+from lightning_radfs.io.files import examples, find_column
+
+# Centres and batches are often numbered. A slope through their numbers would leave confounding,
+# whereas a term for each level costs a true scale only a few degrees of freedom.
+MAX_NUMBERED_LEVELS = 12
+GROUP_WORDS = ("centre", "center", "site", "batch", "hospital", "plate", "cohort", "clinic")
+
+
+def lacking_covariates(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
+    """For each person, a covariate that is missing, or ""."""
+    lacking = np.full(len(table), "", dtype=object)
+    for name in names:
+        lacking[cell_values(table[find_column(name, table.columns)])[0] == ""] = name
+    return pd.Series(lacking, index=table.index)
+
+
+def code_covariates(table: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    """Numbers as they are and levels as dummies, without redundant columns or an intercept."""
+    columns: dict[str, np.ndarray] = {}
+    notes = []
+    for name in dict.fromkeys(find_column(name, table.columns) for name in names):
+        words, numbers = cell_values(table[name])
+        if (words == "").any():
+            raise InputError(f"Covariate {name!r} is missing for {(words == '').sum()} people.")
+        if _is_scale(name, words, numbers):
+            columns[name] = numbers
+            continue
+        if not np.isnan(numbers).any():
+            words = np.array([f"{number:.0f}" for number in numbers], dtype=object)
+        levels = pd.Series(words).value_counts().sort_index().sort_values(kind="stable").index
+        if len(levels) > max(2, len(table) / 3):
+            raise InputError(
+                f"Covariate {name!r} is text with {len(levels)} levels ({examples(levels)}) for "
+                f"{len(table)} people. Group the levels, or give it as a number."
+            )
+        columns |= {f"{name}={level}": words == level for level in sorted(levels[:-1])}
+        notes.append(f"Covariate {name} has {len(levels)} levels, coded against the commonest.")
+    design = pd.DataFrame(columns, index=table.index, dtype=float)
+    if redundant := _redundant(design):
+        notes.append(
+            f"Covariates dropped as constant or determined by the others: {', '.join(redundant)}."
+        )
+    return design.drop(columns=redundant), notes
+
+
+def _is_scale(name: str, words: np.ndarray, numbers: np.ndarray) -> bool:
+    worded = np.isnan(numbers)
+    grouping = any(word in name.lower() for word in GROUP_WORDS)
+    levels = len(np.unique(numbers[~worded]))
+    if worded.any():
+        if worded.mean() < 0.5 and levels > MAX_NUMBERED_LEVELS and not grouping:
+            raise InputError(
+                f"Covariate {name!r} is mostly numbers, but also holds "
+                f"{examples(sorted(set(words[worded])))}. Correct these, or leave them empty."
+            )
+        return False
+    most = len(numbers) / 3 if grouping else min(MAX_NUMBERED_LEVELS, len(numbers) / 20)
+    return bool((numbers % 1).any()) or not 2 < levels <= most
+
+
+def _redundant(design: pd.DataFrame) -> list[str]:
+    """The columns that an intercept and the columns before them determine."""
+    basis = np.full((len(design), 1), max(len(design), 1) ** -0.5)
+    redundant = []
+    for name, column in design.items():
+        centred = column.to_numpy() - column.mean()
+        rest = centred - basis @ (basis.T @ centred)
+        if column.nunique() < 2 or np.linalg.norm(rest) <= 1e-5 * np.linalg.norm(centred):
+            redundant.append(str(name))
+        else:
+            basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
+    return redundant

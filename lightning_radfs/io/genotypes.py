@@ -1,0 +1,181 @@
+"""Any source of genotypes to a cohort."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.codes import MAX_CATEGORIES, check_size, stack
+from lightning_radfs.io.cohort import Cohort, variant_table
+from lightning_radfs.io.files import examples, existing, kind
+from lightning_radfs.io.matrix import from_array, from_table
+from lightning_radfs.io.people import index_by_id, indexed
+from lightning_radfs.io.subset import Subset, chromosome
+from lightning_radfs.io.tables import read_lines, read_table
+
+# Module and function. Each imports its library, so it is loaded only when needed.
+READERS = {
+    ".vcf": ("vcf", "read_vcf"),
+    ".bcf": ("vcf", "read_vcf"),
+    ".bed": ("plink", "read_plink"),
+    ".pgen": ("plink", "read_plink"),
+    ".bgen": ("bgen", "read_bgen"),
+    ".gen": ("oxford", "read_gen"),
+}
+COMPANIONS = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
+NOT_GENOTYPES = {*COMPANIONS, ".tbi", ".csi", ".bgi", ".sample", ".log", ".nosex"}
+
+
+def read_genotypes(
+    source: Any,
+    variants: str | Path | Sequence[str] | None = None,
+    region: str | None = None,
+    *,
+    categories: int | None = None,
+    id_column: str | None = None,
+    labels: Sequence[str] = (),
+) -> Cohort:
+    """Read genotypes from files or from memory.
+
+    Args:
+        source: A path; a list or pattern of paths with the same people; a DataFrame indexed by
+            ID; an array `[people, variants]`; a scikit-allel array; or a `Cohort`.
+        variants: Keep only these names or `chrom:pos`, given as a list or a file.
+        region: Keep only `chrom` or `chrom:start-end`.
+        categories: The number of genotype classes. By default 2 for numbers within 0-1, else 3.
+        id_column: The column of a table that holds the IDs.
+        labels: Columns of a table that are not variants, or endpoints that use them.
+    """
+    if categories is not None and not 2 <= categories <= MAX_CATEGORIES:
+        raise InputError(f"categories must be from 2 to {MAX_CATEGORIES}, not {categories}.")
+    subset = Subset.of(variants, region)
+    if isinstance(source, pd.DataFrame):
+        table = indexed(source, id_column, None, "the genotypes")
+        cohort = from_table(table, subset, categories, labels)
+    elif is_paths(source):
+        parts = [_read(path, subset, categories, id_column, labels) for path in _paths(source)]
+        cohort = _concatenate(parts)
+    else:
+        cohort = source if isinstance(source, Cohort) else from_array(source, categories)
+        cohort = cohort.take(subset.mask(cohort.variants))
+    if not len(cohort.variants) or not len(cohort.samples):
+        where = source if isinstance(source, str | Path) else "The genotype input"
+        asked = "" if subset.everything else " among those asked for"
+        raise InputError(
+            f"{where} has no {'variants' + asked if len(cohort.samples) else 'people'}."
+        )
+    return _finish(cohort, subset)
+
+
+def is_paths(source: Any) -> bool:
+    """Whether a source is a path or a list of paths."""
+    items = source if isinstance(source, list | tuple) and source else [source]
+    return all(isinstance(item, str | Path) for item in items)
+
+
+def _paths(source: str | Path | Sequence[str | Path]) -> list[Path]:
+    paths = []
+    for item in [source] if isinstance(source, str | Path) else source:
+        path = Path(item).expanduser()
+        if not path.exists() and re.search(r"[*?\[]", str(path)):
+            matches = map(Path, glob.glob(str(path)))  # noqa: PTH207 - the pattern may be absolute
+            found = [match for match in matches if match.suffix not in NOT_GENOTYPES]
+            if not found:
+                raise InputError(f"No genotype file matches {path}.")
+            paths += sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(12), str(p)))
+        elif path.suffix in COMPANIONS:
+            paths.append(path.with_suffix(COMPANIONS[path.suffix]))
+        else:  # PLINK users give a prefix.
+            choices = [path, Path(f"{path}.pgen"), Path(f"{path}.bed")]
+            paths.append(next((choice for choice in choices if choice.is_file()), path))
+    return [existing(path) for path in dict.fromkeys(paths)]
+
+
+def _read(
+    path: Path, subset: Subset, categories: int | None, id_column: str | None, labels: Sequence[str]
+) -> Cohort:
+    if kind(path) in READERS:
+        module, function = READERS[kind(path)]
+        reader = getattr(import_module(f"lightning_radfs.io.{module}"), function)
+        return reader(path, subset, max(categories or 3, 3))
+    table = read_table(path, [id_column] if id_column else [])
+    header = [name.upper() for name in table.columns[:6]]
+    if {"CHROM", "CHR"} & set(header) and {"POS", "BP"} & set(header):
+        is_vcf = read_lines(path)[0].startswith("##fileformat=VCF")
+        fix = "it is a VCF; end its name in .vcf" if is_vcf else "it needs a row for each person"
+        raise InputError(f"{path} has a row for each variant: {fix}.")
+    table = index_by_id(table, id_column if id_column in table else None, where=str(path))
+    if isinstance(table.index, pd.RangeIndex):
+        table.index = pd.Index([f"row{number + 1}" for number in table.index])
+    try:
+        return from_table(table, subset, categories, labels)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _concatenate(parts: list[Cohort]) -> Cohort:
+    """Files with the same people, in any order, one after another."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    for number, part in enumerate(parts, 1):
+        if len(odd := first.samples.symmetric_difference(part.samples)):
+            raise InputError(
+                f"Genotype files must hold the same people, but {len(odd)} are in only one of "
+                f"files 1 and {number}: {examples(odd)}."
+            )
+    variants = pd.concat([p.variants for p in parts if len(p.variants)] or [first.variants])
+    check_size(len(variants), len(first.samples))
+    categories = max(part.categories for part in parts)
+    notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    blocks = [part.take(people=part.samples.get_indexer(first.samples)).codes for part in parts]
+    parts.clear()
+    codes, scale = stack(blocks, len(first.samples), categories)
+    return Cohort(
+        first.samples, variants, codes, scale, categories, labels=first.labels, notes=notes
+    )
+
+
+def _finish(cohort: Cohort, subset: Subset) -> Cohort:
+    variants, notes = variant_table(cohort.variants), list(cohort.notes)
+    names = _unique_names(variants)
+    if renamed := int((names != variants["variant"]).sum()):
+        notes.append(
+            f"{renamed:,} variants had no ID or shared one, and were named by position or allele."
+        )
+    haploid = cohort.haploid
+    if "haploid" in cohort.variants and (flags := cohort.variants["haploid"].eq(True)).any():
+        haploid = frozenset(names[flags.to_numpy()])
+        notes.append(f"{len(haploid):,} variants have haploid calls, which count as homozygous.")
+    if subset.names is not None:
+        present = {*names, *(part for name in variants["variant"] for part in name.split(";"))}
+        places = set(zip(variants["chrom"].map(chromosome), variants["pos"], strict=True))
+        absent = [n for n in subset.names - present if not Subset.of([n], None).places & places]
+        if absent:
+            notes.append(
+                f"{len(absent):,} listed variants were not found: {examples(sorted(absent))}"
+            )
+    variants = variants.assign(variant=names).astype({"pos": np.int64, "r2": float})
+    return replace(cohort, variants=variants, haploid=haploid, notes=tuple(notes))
+
+
+def _unique_names(variants: pd.DataFrame) -> pd.Series:
+    """The ID; without one `chrom:pos:other:effect`; if shared `ID:effect`; and last of all `#2`."""
+    names = variants["variant"].copy()
+    if (unnamed := names.isin(["", "."])).any():
+        parts = variants.loc[unnamed, ["chrom", "pos", "other_allele", "effect_allele"]].astype(str)
+        names[unnamed] = [":".join(row) for row in parts.to_numpy()]
+    if names.is_unique:
+        return names
+    shared = names.duplicated(keep=False) & ~unnamed & (variants["effect_allele"] != "")
+    names[shared] += ":" + variants["effect_allele"][shared]
+    while (again := names.duplicated()).any():
+        names[again] += "#" + (names.groupby(names).cumcount()[again] + 1).astype(str)
+    return names

@@ -1,0 +1,139 @@
+"""Finding the table in a text file: its separator, its header and its rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from lightning_radfs.errors import InputError
+
+# In order of trust: a file with semicolons may hold decimal commas, and any may hold spaces.
+SEPARATORS = ("\t", ";", ",", "|", " ")
+SAMPLE_LINES = 40
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+BLANK = re.compile(r'[\s,;|"]*')
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table's column names, and its rows as lines that have no more cells than those."""
+
+    separator: str
+    names: list[str]
+    rows: list[str]
+
+
+def split(line: str, separator: str) -> list[str]:
+    """The cells of a line."""
+    if '"' not in line:
+        return line.split(None if separator == " " else separator)
+    line = line.strip() if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """Skip titles, empty rows and repeated headers; refuse a row of the wrong length."""
+    numbered = [
+        (number, line)
+        for number, line in enumerate(lines, 1)
+        if not BLANK.fullmatch(line) and not line.startswith("##")
+    ]
+    if len(numbered) < 2:
+        raise InputError("there is no table with a header and at least one row")
+    # A wide table shows its shape in fewer lines.
+    sample = numbered[: SAMPLE_LINES if len(numbered[-1][1]) < 5000 else SAMPLE_LINES // 3]
+    for separator in SEPARATORS:
+        if found := _header([line for _, line in sample], separator):
+            start, names = found
+            break
+    else:
+        start, names, separator = 0, [numbered[0][1].strip(' "')], "\t"
+    rows = list(_rows(numbered[start + 1 :], numbered[start][1], names, separator))
+    if not rows:
+        raise InputError("there are no rows under the header")
+    return Layout(separator, names, rows)
+
+
+def _header(lines: list[str], separator: str) -> tuple[int, list[str]] | None:
+    """The header's place and names, if this separator makes a table of these lines."""
+    if separator != " " and sum(separator in line for line in lines) < 2:
+        return None
+    rows = [split(line, separator) for line in lines]
+    width = Counter(map(len, reversed(rows[len(rows) // 2 :]))).most_common(1)[0][0]
+    if width < 2:
+        return None
+    filled = [len(row) - row.count("") for row in rows]
+    for at, row in enumerate(rows[:-1]):
+        unnamed_ids = not row[0] and filled[at] == width - 1
+        if len(row) < width - 1 or not (unnamed_ids or filled[at] > max(1, max(filled) / 2)):
+            continue
+        doubtful = filled[at] < filled[at + 1] or lines[at].startswith("#") or separator == " "
+        if doubtful and _names_columns(rows[at + 1], rows[at + 2 :]):
+            continue
+        names = [cell.strip() for cell in row]
+        if len(names) < width and any(len(r) == width and r[-1].strip() for r in rows[at + 1 :]):
+            # R writes no name above its row names. Those are unique, and a title is no header.
+            if len({r[0] for r in rows[at + 1 :]}) < len(rows) - at - 1:
+                continue
+            names.insert(0, "")
+        # A line of data is no header: the separator belongs to the cells, as in "1,5".
+        if at and not any(re.search(r"[^\W\d]", name) for name in names):
+            return None
+        return at, [names[0].lstrip("# "), *names[1:]]
+    return None
+
+
+def _names_columns(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row holds words that are unlike the cells under them."""
+    words = [cell.strip().casefold() for cell in row[:50]]
+    if any(NUMBER.fullmatch(word) or word in ("na", "nan") for word in words):
+        return False
+    columns = [{r[at].strip().casefold() for r in below if at < len(r)} for at in range(len(words))]
+    if any(word in column for word, column in zip(words, columns, strict=True) if word):
+        return False
+    # IDs such as "P1" over "P2" are data.
+    shape = re.sub(r"\d+", "0", words[0])
+    return bool(below) and all(re.sub(r"\d+", "0", cell) != shape for cell in columns[0])
+
+
+def _rows(
+    numbered: list[tuple[int, str]], header: str, names: list[str], separator: str
+) -> Iterator[str]:
+    named = max(at for at, name in enumerate(names, 1) if name or at == 1)
+    remaining, previous = iter(numbered), 0
+    for number, line in remaining:
+        after_gap, previous = 0 < previous < number - 1, number
+        if line == header:
+            continue
+        if '"' in line and line.count('"') % 2:
+            line = _close_quotes(line, remaining, separator, number)
+        if separator != " " and '"' not in line and line.count(separator) + 1 == len(names):
+            yield line
+            continue
+        cells = split(line, separator)
+        if len(cells) >= named and not "".join(cells[len(names) :]).strip():
+            yield line if len(cells) <= len(names) else _join(cells[: len(names)], separator)
+        elif line.startswith("#"):
+            continue
+        elif after_gap and number >= numbered[-1][0] - 5 and len(cells) <= max(1, named // 2):
+            return  # A note under the table.
+        else:
+            raise InputError(
+                f"line {number} has {len(cells)} cells where the header has {named}. "
+                "Is the file cut off, or a separator lost or extra?"
+            )
+
+
+def _close_quotes(line: str, rest: Iterator[tuple[int, str]], separator: str, number: int) -> str:
+    """A row whose quoted cell runs over several lines, as one line."""
+    lines = chain([line], (" " + more for _, more in rest))
+    try:
+        return _join(next(csv.reader(lines, delimiter=separator, strict=True)), separator)
+    except csv.Error:
+        raise InputError(f"the quotation mark on line {number} is never closed") from None
+
+
+def _join(cells: list[str], separator: str) -> str:
+    return separator.join('"' + cell.replace('"', '""') + '"' for cell in cells)

@@ -1,0 +1,148 @@
+"""PLINK 1 (.bed, .bim, .fam) and PLINK 2 (.pgen, .pvar, .psam), through Pgenlib."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pgenlib import PgenReader
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.codes import block_rows, check_size, encode, stack
+from lightning_radfs.io.cohort import Cohort, variant_table
+from lightning_radfs.io.files import open_text
+from lightning_radfs.io.people import index_by_id
+from lightning_radfs.io.subset import Subset
+from lightning_radfs.io.tables import read_table
+
+BIM_COLUMNS = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
+RENAMED = {
+    "ID": "variant",
+    "CHROM": "chrom",
+    "POS": "pos",
+    "ALT": "effect_allele",
+    "REF": "other_allele",
+}
+
+
+def read_plink(path: Path, subset: Subset, categories: int) -> Cohort:
+    """Count ALT, which is A1 of a .bim. Only the wanted variants are read."""
+    sites = _beside(path, ".bim", ".pvar")
+    sheet = _beside(path, ".fam", ".psam")
+    labels = index_by_id(read_table(sheet), where=str(sheet))
+    variants, alleles = _read_sites(sites, subset, len(labels))
+    offsets = np.concatenate([[0], np.cumsum(alleles)]).astype(np.uintp)
+    try:
+        with PgenReader(
+            os.fsencode(path),
+            raw_sample_ct=len(labels),
+            variant_ct=len(alleles),
+            allele_idx_offsets=offsets if alleles.max() > 2 else None,
+        ) as reader:
+            read = _calls if _only_calls(path) else _dosages
+            codes, scale = read(reader, variants, labels.index, categories)
+            for row in np.flatnonzero(alleles[variants.index] > 2):
+                calls = np.empty(len(labels), np.int8)
+                reader.read(variants.index[row], calls, variants["allele"].iloc[row])
+                missing = np.iinfo(codes.dtype).max
+                codes[row] = np.where(calls < 0, missing, calls.astype(int) * scale)
+    except RuntimeError as error:
+        raise InputError(
+            f"{path} is cut off, is not a PLINK file, or does not go with {sites.name} and "
+            f"{sheet.name}: {' '.join(str(error).split())}"
+        ) from None
+    return Cohort(labels.index, variant_table(variants), codes, scale, categories, labels=labels)
+
+
+def _beside(path: Path, *suffixes: str) -> Path:
+    ordered = suffixes if path.suffix.lower() == ".bed" else suffixes[::-1]
+    for suffix in ordered:
+        if path.with_suffix(suffix).is_file():
+            return path.with_suffix(suffix)
+    packed = path.with_suffix(ordered[0] + ".zst").is_file()
+    hint = " Unpack the .zst with plink2 --zst-decompress." if packed else ""
+    raise InputError(f"{path} needs {path.with_suffix(ordered[0]).name} beside it.{hint}")
+
+
+def _site_chunks(path: Path) -> Iterator[pd.DataFrame]:
+    with open_text(path) as stream:
+        skipped = 0
+        while (line := stream.readline()).startswith("##"):
+            skipped += 1
+        names = line[1:].split() if line.startswith("#") else BIM_COLUMNS
+        if len(line.split()) == 5 and names is BIM_COLUMNS:
+            names = [name for name in names if name != "CM"]
+        stream.seek(0)
+        try:
+            yield from pd.read_csv(
+                stream,
+                sep="\t" if "\t" in line else r"\s+",
+                names=names,
+                usecols=[name for name in names if name in RENAMED or name == "INFO"],
+                skiprows=skipped + line.startswith("#"),
+                dtype=dict.fromkeys(names, object) | {"POS": np.int64},
+                na_filter=False,
+                quoting=3,
+                chunksize=200_000,
+            )
+        except ValueError as error:
+            raise InputError(f"{path} is malformed: {' '.join(str(error).split())}") from None
+
+
+def _read_sites(path: Path, subset: Subset, people: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """The wanted variants, indexed by record, and the number of alleles of every record."""
+    kept, alleles = [], []
+    for chunk in _site_chunks(path):
+        if not set(RENAMED) <= set(chunk) or (chunk[["REF", "ALT"]].to_numpy() == "").any():
+            raise InputError(f"{path} is cut off, or lacks one of {', '.join(RENAMED)}.")
+        alleles.append(np.array([alt.count(",") + 2 for alt in chunk["ALT"].tolist()]))
+        chunk = chunk.rename(columns=RENAMED)
+        kept.append(chunk[subset.mask(chunk)])
+        check_size(sum(map(len, kept)), people)
+    if not sum(map(len, alleles)):
+        raise InputError(f"{path} lists no variants.")
+    variants, counts = pd.concat(kept).assign(allele=1), np.concatenate(alleles)
+    if "INFO" in variants:
+        r2 = variants["INFO"].str.extract(r"(?:^|;)(?:D?R2|INFO)=([^;]+)")[0]
+        variants["r2"] = pd.to_numeric(r2, errors="coerce")
+    if counts.max() > 2:
+        variants["effect_allele"] = variants["effect_allele"].str.split(",")
+        variants = variants.explode("effect_allele")
+        variants["allele"] = variants.groupby(level=0).cumcount().to_numpy() + 1
+    for column in ("effect_allele", "other_allele"):
+        variants[column] = variants[column].mask(variants[column].isin(["0", "."]).to_numpy(), "")
+    return variants, counts
+
+
+def _only_calls(path: Path) -> bool:
+    """Whether the header rules out dosages: a .bed, or record types of four bits."""
+    with path.open("rb") as stream:
+        header = stream.read(12)
+    return header[2] in (0x01, 0x02) or (header[2] == 0x10 and header[11] & 0x0F < 4)
+
+
+def _calls(reader: Any, variants: pd.DataFrame, samples: pd.Index, _: int) -> tuple[Any, int]:
+    records, step = variants.index.to_numpy(np.uint32), block_rows(len(samples))
+    codes = np.empty((len(records), len(samples)), np.int8)
+    for at in range(0, len(records), step):
+        block = codes[at : at + step]
+        reader.read_list(records[at : at + step], block)
+        block |= block >> 7  # Pgenlib's -9 becomes -1, which is 255 unsigned.
+    return codes.view(np.uint8), 1
+
+
+def _dosages(
+    reader: Any, variants: pd.DataFrame, samples: pd.Index, categories: int
+) -> tuple[np.ndarray, int]:
+    records, step = variants.index.to_numpy(np.uint32), block_rows(len(samples))
+    names, buffer = variants["variant"].to_numpy(), np.empty((step, len(samples)), np.float32)
+    blocks = []
+    for at in range(0, len(records), step):
+        block = buffer[: len(records) - at]
+        reader.read_dosages_list(records[at : at + step], block)
+        if block.min() < 0:
+            block[block < 0] = np.nan
+        blocks.append(encode(block, categories, names[at : at + step], samples))
+    return stack(blocks, len(samples), categories)

@@ -1,0 +1,93 @@
+"""The part of a genotype file that a user asked for."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.files import existing
+from lightning_radfs.io.tables import read_lines, read_table
+
+NAME_COLUMNS = ("variant", "rsid", "snp", "snp_id", "id", "variant_id", "marker", "name")
+
+
+@cache
+def chromosome(name: str) -> str:
+    """One spelling of a chromosome's name.
+
+    >>> [chromosome(name) for name in ("chr1", "01", "23", "chrM", "scaffold_7")]
+    ['1', '1', 'X', 'MT', 'SCAFFOLD_7']
+    """
+    name = name.upper().removeprefix("CHR").lstrip("0")
+    return {"23": "X", "24": "Y", "25": "XY", "26": "MT", "M": "MT"}.get(name, name)
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Variants by name or `chrom:pos`, within a region. The default keeps everything."""
+
+    names: frozenset[str] | None = None
+    places: frozenset[tuple[str, int]] = frozenset()
+    region: tuple[str, int, int] | None = None
+
+    @classmethod
+    def of(cls, variants: str | Path | Sequence[str] | None, region: str | None) -> Self:
+        """From a list of names or a file of them, and `chrom` or `chrom:start-end`."""
+        span = None if region is None else _parse_region(str(region))
+        if variants is None:
+            return cls(region=span)
+        names = _read_names(variants) if isinstance(variants, str | Path) else map(str, variants)
+        listed = frozenset(names)
+        places = (re.match(r"([^:]+):(\d+)(:|$)", name) for name in listed)
+        return cls(listed, frozenset((chromosome(p[1]), int(p[2])) for p in places if p), span)
+
+    @property
+    def everything(self) -> bool:
+        """Whether no variant is left out."""
+        return self.names is None and self.region is None
+
+    def keeps(self, name: str, chrom: str, pos: int, alternates: Sequence[str] = ()) -> bool:
+        """Whether a record is wanted."""
+        if self.region is not None:
+            wanted, start, end = self.region
+            if chromosome(chrom) != wanted or not start <= pos <= end:
+                return False
+        return (
+            self.names is None
+            or name in self.names
+            or (chromosome(chrom), pos) in self.places
+            or (";" in name and not self.names.isdisjoint(name.split(";")))
+            or any(f"{name}:{allele}" in self.names for allele in alternates)
+        )
+
+    def mask(self, variants: pd.DataFrame) -> np.ndarray:
+        """`keeps` for each row of a table of variants."""
+        if self.everything:
+            return np.ones(len(variants), dtype=bool)
+        columns = (variants[name].tolist() for name in ("variant", "chrom", "pos"))
+        alternates = (alleles.split(",") for alleles in variants["effect_allele"])
+        return np.fromiter(map(self.keeps, *columns, alternates), bool, len(variants))
+
+
+def _parse_region(region: str) -> tuple[str, int, int]:
+    found = re.fullmatch(r"([^:\s]+)(?::(\d+)[-–](\d+))?", re.sub(r"[, ]", "", region))
+    if not found or (found[2] and int(found[2]) > int(found[3])):
+        raise InputError(f"The region {region!r} is not like '20' or '20:1000000-2000000'.")
+    return chromosome(found[1]), int(found[2] or 0), int(found[3] or 2**31 - 1)
+
+
+def _read_names(path: str | Path) -> list[str]:
+    """A name a line, or the column of names in a table."""
+    rows = [re.split(r"[\s,;]+", line.strip()) for line in read_lines(existing(path))]
+    rows = [[cell.strip('"') for cell in row] for row in rows if row[0]]
+    header = [cell.lower().lstrip("#") for cell in rows[0]] if rows else []
+    for name in NAME_COLUMNS:
+        if name in header:
+            return list(read_table(path).rename(columns=str.lower)[name].astype(str))
+    return rows[0] if len(rows) == 1 else [row[0] for row in rows if row[0][:1] != "#"]

@@ -1,0 +1,163 @@
+"""VCF and BCF, through htslib."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cyvcf2 import VCF
+from cyvcf2.cyvcf2 import set_htslib_log_level
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.cohort import Cohort
+from lightning_radfs.io.people import unique_ids
+from lightning_radfs.io.records import NO_ALLELE, Collector, count_alleles, expected_dosages
+from lightning_radfs.io.subset import Subset, chromosome
+
+R2_KEYS = ("R2", "DR2", "INFO", "AR2")
+BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+
+
+def read_vcf(path: Path, subset: Subset, categories: int) -> Cohort:
+    """A variant for each alternate allele, from each call's DS, else its GP, else its GT."""
+    vcf = _open(path)
+    try:
+        collector = Collector(unique_ids(vcf.samples, str(path)), categories)
+        r2_key = next((key for key in R2_KEYS if f"##INFO=<ID={key}," in vcf.raw_header), None)
+        fields: Counter[str] = Counter()
+        everything = subset.everything
+        for record in _records(vcf, path, subset):
+            name, chrom, pos, alternates = record.ID or ".", record.CHROM, record.POS, record.ALT
+            if not (everything or subset.keeps(name, chrom, pos, alternates)):
+                continue
+            dosages, field, haploid = _dosages(record, len(alternates) or 1, collector)
+            fields[field] += 1
+            r2 = record.INFO.get(r2_key) if r2_key else None
+            for at, allele in enumerate(alternates or [""]):
+                site = (name, chrom, pos, allele, record.REF, _quality(r2, at))
+                collector.add(site, dosages[at], haploid)
+    finally:
+        vcf.close()
+    if set(fields) == {""}:
+        raise InputError(f"{path} holds no genotypes: no record has a GT, DS or GP field.")
+    _check_ending(path)
+    used = ", ".join(f"{field} for {count:,}" for field, count in fields.items() if field)
+    return replace(collector.cohort(), notes=(f"{path.name}: read {used} records.",) * bool(used))
+
+
+def _open(path: Path) -> Any:
+    set_htslib_log_level(0)
+    try:
+        # An absolute path is never taken for a URL.
+        vcf = VCF(str(path.resolve()))
+    except Exception:  # cyvcf2 raises nothing more specific.
+        raise InputError(
+            f"{path} is not VCF or BCF, or its header is damaged: it must start with "
+            "'##fileformat=VCF' and have a tab-separated #CHROM line with no repeated sample."
+        ) from None
+    if not vcf.samples:
+        vcf.close()
+        raise InputError(f"{path} has no samples: it lists sites without genotypes.")
+    for field in ("DS", "GP"):
+        # htslib would hand over an undeclared field as text.
+        if f"##FORMAT=<ID={field}," not in vcf.raw_header:
+            vcf.add_format_to_header(
+                {"ID": field, "Number": ".", "Type": "Float", "Description": field}
+            )
+    return vcf
+
+
+def _records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
+    runs = [vcf]
+    if subset.region and any(Path(f"{path}.{index}").is_file() for index in ("tbi", "csi")):
+        wanted, start, end = subset.region
+        names = [name for name in vcf.seqnames if chromosome(name) == wanted]
+        runs = [vcf(f"{name}:{max(start, 1)}-{end}") for name in names] or runs
+    record = None
+    try:
+        for run in runs:
+            for record in run:  # noqa: UP028 - the message needs the last good record
+                yield record
+    except Exception:
+        place = f"after {record.CHROM}:{record.POS}" if record else "at its first record"
+        raise InputError(f"{path} is cut off or malformed {place}.") from None
+
+
+def _check_ending(path: Path) -> None:
+    """Catch the cuts that htslib accepts: between two blocks, or within the very last call."""
+    with path.open("rb") as stream:
+        start = stream.read(16)
+        stream.seek(max(0, path.stat().st_size - 1000))
+        end = stream.read()
+    cut = start[12:14] == b"BC" and start[:2] == BGZF_END[:2] and not end.endswith(BGZF_END)
+    if start.startswith(b"##") and not end.endswith(b"\n"):
+        before, last = (re.sub(rb"[^/|:,]+", b"x", call) for call in end.split(b"\t")[-2:])
+        cut = len(last) < len(before)
+    if cut:
+        raise InputError(f"{path} is cut off in its last record.")
+
+
+def _quality(value: Any, allele: int) -> float:
+    if isinstance(value, tuple):
+        value = value[min(allele, len(value) - 1)]
+    return value if isinstance(value, float) else np.nan
+
+
+def _dosages(record: Any, alternates: int, collector: Collector) -> tuple[Any, str, bool]:
+    """`[alternates, people]`, the best field that the record has, and whether a call is haploid."""
+    fields, top = record.FORMAT, collector.categories - 1
+    calls = record.genotype.array() if "GT" in fields else None
+    # As unsigned numbers, the marks of missing and haploid calls are large.
+    plain = calls is not None and calls.shape[1] == 3 and calls.view(np.uint16).max() <= 1
+    haploid = None
+    if calls is not None and not plain:
+        haploid = calls[:, 0] >= 0
+        if calls.shape[1] > 2:
+            haploid &= calls[:, 1] == NO_ALLELE
+    some_haploid = haploid is not None and bool(haploid.any())
+    best, used = None, ""
+    for field in ("DS", "GP", "GT"):
+        if field not in fields:
+            continue
+        if field != "GT":
+            values = _estimates(record, field, alternates, haploid if some_haploid else None)
+        elif calls is not None and plain and alternates == 1 and top == 2:
+            values = (calls[:, 0] + calls[:, 1])[None]
+        else:
+            values = _count(record, calls, alternates, top)
+        if values is not None:
+            best = values if best is None else np.where(np.isnan(best), values, best)
+            used = used or field
+            if field == "GT" or not np.isnan(best).any():
+                break
+    if best is None:
+        best = np.full((alternates, len(collector.samples)), np.nan)
+    return best, used, some_haploid
+
+
+def _estimates(record: Any, field: str, alternates: int, haploid: np.ndarray | None) -> Any:
+    values = record.format(field)
+    if values is None:
+        return None
+    if values.dtype.kind == "i":
+        values = np.where(values < -(2**30), np.nan, values)
+    elif values.dtype.kind != "f":
+        raise InputError(f"The VCF header must declare {field} with Type=Float.")
+    if field == "GP":
+        if (values > 1.01).any():  # VCF 4.2 and before define GP on the phred scale.
+            values = 10 ** (-values / 10)
+        return expected_dosages(values, alternates + 1)
+    if values.shape[1] != alternates:
+        return None  # One dosage for several alleles would pool them.
+    if haploid is not None and not (values[haploid] > 1.01).any():
+        values = np.where(haploid[:, None], 2 * values, values)
+    return values.T
+
+
+def _count(record: Any, calls: Any, alternates: int, top: int) -> np.ndarray:
+    if calls[:, :-1].max() > alternates:
+        raise InputError(f"A call at {record.CHROM}:{record.POS} names an allele that ALT lacks.")
+    return count_alleles(calls.T[:-1].copy(), alternates, top)
