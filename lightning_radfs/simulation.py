@@ -78,7 +78,7 @@ def simulate(
         cases: How many people have at least one endpoint.
         groups: The sizes of the groups of correlated endpoints: [3, 2] gives five endpoints.
         correlation: The correlation between the 0/1 endpoints of a group; one, or one a group.
-        pattern_length: The number of variants in a pattern; one, or one an endpoint. 0 is no signal.
+        pattern_length: The variants in a pattern, 0 for no signal; one, or one an endpoint.
         co_occurrence: The share of an endpoint's cases who carry its whole pattern; one, or one
             an endpoint.
         frequency: The share of people who carry a variant by chance.

@@ -1,0 +1,1 @@
+"""Power and error rate of variant selection, beside PLINK and MultiSURF."""

@@ -1,0 +1,165 @@
+"""The fit-end stage that selects variants."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from lightning.pytorch import Trainer
+
+from lightning_radfs.callbacks import selection_tables as tables
+from lightning_radfs.callbacks.stage import Stage
+from lightning_radfs.data.study import Study
+from lightning_radfs.errors import InputError
+from lightning_radfs.results.selection import Selection
+from lightning_radfs.stats.analysis import ANY, Analysis, Verdict, joined, prepare, verdicts
+from lightning_radfs.stats.discovery import EVIDENCE, Rule
+from lightning_radfs.stats.ks import above_quantile
+from lightning_radfs.stats.panel import Panel
+from lightning_radfs.stats.published import pooled_verdict
+from lightning_radfs.stats.sources import Genotypes
+
+UNION = "union"
+NOT_CALIBRATED = (
+    "These p-values are NOT CALIBRATED: the published rule counts each case once for each learner, "
+    "and selects noise far more often than its level. Use the default method for discoveries."
+)
+
+
+class KSDeltaSelection(Stage):
+    """Select the variants that matter for each endpoint, and for any of them.
+
+    Args:
+        method: `calibrated` holds its error rate. `ks` and `combined` are the rules of Mapelli
+            2022, whose p-values are not calibrated.
+        alpha: The error rate, for each endpoint.
+        error_rate: `fwer` bounds the chance of any false hit; `fdr` the expected share of them.
+        delta: Keep only the hits whose Δ reaches this quantile of the hits' Δ. It is 0.5 for
+            `combined` unless given, and otherwise off.
+        evidence: The kinds of evidence to use; all by default: single, genotypic, ks, anomaly,
+            pattern, pair and triple.
+        structure: Whether to adjust for ancestry and relatedness, where the panel shows them.
+        univariate: For `ks` and `combined`: train on each endpoint's own controls.
+        enabled: Whether this stage runs.
+    """
+
+    resample_any = True
+
+    def __init__(
+        self,
+        method: Literal["calibrated", "ks", "combined"] = "calibrated",
+        alpha: float = 0.05,
+        error_rate: Literal["fwer", "fdr"] = "fwer",
+        delta: float | None = None,
+        evidence: list[str] | None = None,
+        structure: bool = True,
+        univariate: bool = False,
+        enabled: bool = True,
+    ) -> None:
+        super().__init__(enabled)
+        published = method != "calibrated"
+        mistakes = {
+            "method must be calibrated, ks or combined": published
+            and method not in ("ks", "combined"),
+            "error_rate must be fwer or fdr": error_rate not in ("fwer", "fdr"),
+            "alpha must lie between 0 and 1": not 0 < alpha < 1,
+            "delta is a quantile, between 0 and 1": not 0 <= (delta or 0) <= 1,
+            f"evidence must be some of {', '.join(EVIDENCE)}": evidence is not None
+            and not (evidence and set(evidence) <= set(EVIDENCE)),
+            "delta cannot narrow an fdr selection: a part of one has no error rate": delta
+            is not None
+            and error_rate == "fdr",
+            "evidence and error_rate belong to the calibrated method": published
+            and (evidence is not None or error_rate == "fdr"),
+            "univariate belongs to the ks and combined methods": univariate and not published,
+            "ks takes no delta: use the combined method": method == "ks" and delta is not None,
+        }
+        for message, made in mistakes.items():
+            if made:
+                raise InputError(f"selection: {message}")
+        self.method, self.error_rate, self.structure = method, error_rate, structure
+        self.delta = 0.5 if method == "combined" and delta is None else delta
+        self.rule = Rule(alpha, error_rate == "fdr", tuple(evidence or EVIDENCE))
+        self.resampling = ("own" if univariate else "shared") if published else None
+
+    def run(self, trainer: Trainer, pl_module: Any) -> None:
+        data: Any = trainer.datamodule  # type: ignore[attr-defined]
+        study, calibrated = data.study, self.method == "calibrated"
+        if not isinstance(study, Study) or study.endpoints.columns.empty:
+            raise InputError("selection needs genotypes and at least one endpoint")
+        analysis = analyse(study, data.inputs(pl_module.device), calibrated and self.structure)
+        network, spread = pl_module.reconstruction, pl_module.spread
+        if calibrated:
+            summary = analysis.errors(network, spread)
+            found, level = verdicts(analysis, self.rule, (network, summary), spread)
+            ks, gaps = list(summary.ks.cpu().numpy()), list(summary.delta.cpu().numpy())
+            notes = tables.search_notes(analysis, found, self.structure)
+        else:
+            found, ks, gaps = {}, [], []
+            for name in analysis.outcomes:
+                pooled = partial(network.pooled, endpoint=name)
+                found[name], statistic, gap = pooled_verdict(
+                    pooled, len(network.windows), self.rule.alpha, spread
+                )
+                ks.append(statistic)
+                gaps.append(gap)
+            level, notes = self.rule.alpha / analysis.panel.size, [NOT_CALIBRATED]
+            if study.covariates.shape[1]:
+                notes.append("The published rule ignores covariates; only odds ratios use them.")
+        if self.delta is not None:
+            for (name, verdict), gap in zip(found.items(), gaps, strict=True):
+                kept = above_quantile(gap, verdict.selected, self.delta)
+                found[name] = replace(verdict, selected=kept)
+            notes.append(f"Only hits whose Δ reaches the {self.delta:g} quantile were kept.")
+
+        nulls = [outcome.null for outcome in analysis.outcomes.values()]
+        counted = tables.counts(analysis.panel, nulls, spread)
+        rows = list(zip(found, nulls, found.values(), ks, gaps, counted, strict=True))
+        if len(found) > 1:
+            rows.append(
+                (UNION, nulls[-1], _union(found, self.rule.alpha), ks[-1], gaps[-1], counted[-1])
+            )
+            notes.append(
+                f"`{ANY}` has an error rate of its own; that of `{UNION}` adds up over endpoints."
+            )
+        variants = study.cohort.variants
+        names = variants["variant"].to_numpy()
+        parts = spread(lambda row: tables.endpoint_table(variants, analysis.panel, *row[1:]), rows)
+        table = pd.concat(parts, ignore_index=True)
+        table.insert(0, "endpoint", np.repeat([row[0] for row in rows], len(names)).astype(object))
+        errors = [tables.error_table(names, network, *row[:3]) for row in rows[: len(found)]]
+        pl_module.results.selection = Selection(
+            table,
+            tables.interaction_table(names, found, self.rule.alpha),
+            pd.concat([part for part in errors if len(part)] or errors[:1], ignore_index=True),
+            tables.detectable_table(analysis, level),
+            self.method,
+            self.error_rate,
+            self.rule.alpha,
+            notes,
+        )
+
+
+def analyse(study: Study, genotypes: Genotypes, structure: bool = True) -> Analysis:
+    """A study's null models, on the device that its genotypes are read to."""
+    tensor = partial(torch.tensor, device=genotypes[:1].device)
+    chromosomes = study.cohort.variants["chrom"]
+    panel = Panel(
+        genotypes,
+        tensor(study.covariates.to_numpy(float)),
+        tensor(study.shared_controls),
+        study.cohort.categories,
+        tensor(pd.factorize(chromosomes.where(chromosomes != ""))[0]),
+    )
+    endpoints = {str(name): tensor(y.to_numpy(float)) for name, y in study.endpoints.items()}
+    return prepare(panel, endpoints, structure)
+
+
+def _union(found: dict[str, Verdict], alpha: float) -> Verdict:
+    """The paper's union: what any one endpoint selects, with the smallest of their p-values."""
+    endpoints = [verdict for name, verdict in found.items() if name != ANY]
+    union = joined([(verdict, 1.0) for verdict in endpoints], alpha)
+    selected = np.any([verdict.selected for verdict in endpoints], axis=0)
+    return replace(union, selected=selected, p_single=found[ANY].p_single)

@@ -1,0 +1,212 @@
+"""The default rule over a whole study: structure, every endpoint, and `any`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_radfs.stats import follow_up, structure
+from lightning_radfs.stats.discovery import Discovery, NetworkView, Rule, discover
+from lightning_radfs.stats.evidence.network import ErrorSummary, summarise_errors
+from lightning_radfs.stats.evidence.single import plain_scores
+from lightning_radfs.stats.panel import EffectiveTests, Panel, unit_residuals
+from lightning_radfs.stats.probes import Outcome
+from lightning_radfs.stats.sources import Reconstruction, Spread, serially
+
+ANY = "any"
+# `any` gives this share of its error rate to the endpoints' own hits, and the rest to the pool.
+BORROWED = 0.1
+
+
+@dataclass(frozen=True)
+class Hit:
+    """What is known of a selected variant beyond its p-value."""
+
+    stability: float
+    specificity: str = ""
+    shared_with: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Interaction:
+    """The partners behind a hit. The counts are of the people in the tested context."""
+
+    variant: int
+    kind: str
+    partners: tuple[int, ...]
+    p_adjusted: float
+    p_interaction: float
+    p_interaction_adjusted: float
+    n_cases: int
+    n_controls: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One endpoint's result, as plain values. The arrays have an entry for each variant.
+
+    Attributes:
+        order_key: Lower is stronger, also where `p_adjusted` is 0 or 1.
+    """
+
+    selected: np.ndarray
+    p_adjusted: np.ndarray
+    order_key: np.ndarray
+    p_single: np.ndarray
+    evidence: np.ndarray
+    hits: dict[int, Hit] = field(default_factory=dict)
+    interactions: list[Interaction] = field(default_factory=list)
+    inflation: float = 1.0
+    searched: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A study, ready for testing.
+
+    Attributes:
+        panel: Its covariates include the ancestry components.
+        outcomes: Each endpoint, then `any` if there are several.
+        components: How many ancestry components were added.
+        markers: How many variants showed ancestry and relatedness; 0 on a short panel.
+    """
+
+    panel: Panel
+    outcomes: dict[str, Outcome]
+    components: int
+    markers: int
+
+    def errors(self, network: Reconstruction, spread: Spread = serially) -> ErrorSummary:
+        """Per-person KS and Δ of every outcome and variant."""
+        return summarise_errors(network, [o.null for o in self.outcomes.values()], spread)
+
+
+def prepare(panel: Panel, endpoints: Mapping[str, Tensor], structured: bool = True) -> Analysis:
+    """Fit the null models of endpoints (1, 0 or NaN), with ancestry if the panel shows it."""
+    counts = dict(endpoints)
+    if len(counts) > 1:
+        status = torch.stack(list(counts.values()))
+        counts[ANY] = status.nansum(0).masked_fill(status.isnan().all(0), torch.nan)
+    markers = structure.markers(panel) if structured else None
+    supplied = panel.covariates.shape[1]
+    if markers is not None:
+        components = structure.ancestry(markers)
+        panel = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
+        markers = unit_residuals(markers, panel.design) * panel.people**0.5
+
+    def fit(count: Tensor) -> Outcome:
+        # A few cases cannot carry many components; genomic control covers those left out.
+        affordable = max(int(min((count > 0).sum(), (count == 0).sum())) // 5, 2)
+        return Outcome.fit(count, panel.covariates[:, : supplied + affordable], markers)
+
+    return Analysis(
+        panel,
+        {name: fit(count) for name, count in counts.items()},
+        panel.covariates.shape[1] - supplied,
+        0 if markers is None else len(markers),
+    )
+
+
+def verdicts(
+    analysis: Analysis,
+    rule: Rule,
+    network: tuple[Reconstruction, ErrorSummary] | None = None,
+    spread: Spread = serially,
+) -> tuple[dict[str, Verdict], float]:
+    """Each outcome's verdict, and the p-value that a single variant must reach."""
+    panel, names = analysis.panel, list(analysis.outcomes)
+    plain = plain_scores(panel, list(analysis.outcomes.values()), spread)
+    effective = EffectiveTests(panel, spread)
+    several = len(names) > 1
+
+    def judge(row: int) -> Verdict:
+        name = names[row]
+        view = network and NetworkView(network[0], network[1].screen[row], network[1].quality)
+        pooled = several and name == ANY
+        own_rule = replace(rule, alpha=rule.alpha * (1 - BORROWED)) if pooled else rule
+        found = discover(panel, analysis.outcomes[name], plain[row], effective, own_rule, view)
+        return _followed_up(analysis, name, found, own_rule)
+
+    result = dict(zip(names, spread(judge, range(len(names))), strict=True))
+    if several:
+        pooled = result.pop(ANY)
+        parts = [(pooled, 1 - BORROWED), *((v, BORROWED / len(result)) for v in result.values())]
+        result[ANY] = replace(joined(parts, rule.alpha), interactions=pooled.interactions)
+    return result, rule.single_level(effective)
+
+
+def joined(parts: list[tuple[Verdict, float]], alpha: float) -> Verdict:
+    """Each variant's best verdict, when each part has the given share of the error rate."""
+    verdicts = [verdict for verdict, _ in parts]
+    p = np.stack([verdict.p_adjusted / share for verdict, share in parts])
+    key = np.stack([verdict.order_key - math.log(share) for verdict, share in parts])
+    source, variants = np.lexsort((key, p), axis=0)[0], np.arange(p.shape[1])
+    p_adjusted = p[source, variants].clip(max=1)
+    selected = p_adjusted <= alpha
+    known = {v: verdicts[source[v]].hits.get(v) for v in np.flatnonzero(selected).tolist()}
+    return replace(
+        verdicts[0],
+        selected=selected,
+        p_adjusted=p_adjusted,
+        order_key=key[source, variants],
+        evidence=np.stack([verdict.evidence for verdict in verdicts])[source, variants],
+        hits={variant: Hit(hit.stability) for variant, hit in known.items() if hit},
+        interactions=[],
+    )
+
+
+def _followed_up(analysis: Analysis, name: str, found: Discovery, rule: Rule) -> Verdict:
+    panel = analysis.panel
+    verdict = Verdict(
+        found.p_adjusted <= rule.alpha,
+        found.p_adjusted,
+        found.log_adjusted,
+        found.p_single,
+        found.evidence,
+        inflation=found.inflation,
+        searched=found.searched,
+    )
+    if not found.hits:
+        return verdict
+    variants = torch.cat([finding.probe.variant for finding in found.hits])
+    leads = set(follow_up.leads(panel, variants).tolist())
+    counts = follow_up.resamples(panel.people, variants.device)
+    log_bar = max(math.log(rule.alpha), found.hits[-1].log_adjusted)
+    endpoints = {other: o for other, o in analysis.outcomes.items() if other != ANY}
+    comparable = name in endpoints and len(endpoints) > 1
+    specificity = follow_up.Specificity(name, endpoints) if comparable else None
+    for finding in found.hits:
+        hit = Hit(follow_up.stability(finding, counts, log_bar))
+        if specificity:
+            label, shared_with = specificity(finding, rule.alpha / len(leads))
+            hit = Hit(hit.stability, label, tuple(shared_with))
+        verdict.hits[finding.variant] = hit
+
+    tested: dict[frozenset[int], tuple[float, float]] = {}
+    for finding in found.partnered:
+        probe = finding.probe
+        decisive = found.evidence[finding.variant] == probe.evidence
+        if not decisive and finding.variant not in leads:
+            continue
+        members = torch.cat([probe.variant, probe.partners[probe.partners >= 0]])
+        key = frozenset(members.tolist())
+        if key not in tested:
+            tested[key] = follow_up.interaction_p(panel, analysis.outcomes[name], members)
+        # A strong variant passes in any partner's strata; that alone is not worth a row.
+        if decisive or probe.evidence == "pattern" or tested[key][1] <= rule.alpha:
+            inside, null = ~probe.values[0].isnan().all(0), probe.outcome.null
+            verdict.interactions.append(
+                Interaction(
+                    finding.variant,
+                    probe.evidence,
+                    tuple(members[1:].tolist()),
+                    max(math.exp(min(finding.log_adjusted, 0)), found.p_adjusted[finding.variant]),
+                    *tested[key],
+                    int((inside & null.cases).sum()),
+                    int((inside & null.controls).sum()),
+                )
+            )
+    return verdict

@@ -1,0 +1,1 @@
+"""The kinds of evidence. Each only proposes `Probes`; `stats.discovery` decides them."""

@@ -1,0 +1,54 @@
+"""Each variant among the people who hold a risky genotype of one or two other variants.
+
+The contexts are ranked by their own excess of cases. That uses the labels but not the tested
+variant, so under its null the ranking is free, and only the few contexts tried are paid for.
+"""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from lightning_radfs.stats.panel import Panel
+from lightning_radfs.stats.probes import Outcome, Probes
+
+STATES = 256
+CONTEXTS = 512
+SHARES = (0.6, 0.25, 0.15)
+SMALLEST = 20
+
+
+def enriched_probes(panel: Panel, outcome: Outcome, focus: Tensor, order: int) -> Iterator[Probes]:
+    """The variants of `focus`, each in the best contexts of `order` partners unlinked to it."""
+    null = outcome.null
+    calls = panel.calls(focus)
+    states = torch.cat([calls == 0, calls > 0, calls == 2]).float() * null.known
+    counted = torch.stack([null.known, null.status, null.logit.sigmoid() * null.known]).float()
+    merit = _excess(counted @ states.T, counted.sum(1)[:, None])
+    ranked = merit.topk(min(STATES, len(merit))).indices
+    states, merit, owner = states[ranked], merit[ranked], ranked % len(focus)
+    linked = panel.linked(focus, focus)
+    members = torch.arange(len(ranked), device=focus.device)[:, None]
+    if order == 2:
+        merit = _excess((states * counted[:, None]) @ states.T, counted.sum(1)[:, None, None])
+        merit = merit.masked_fill(linked[owner][:, owner], 0).triu(1).flatten()
+        merit, ranked = merit.topk(min(CONTEXTS, len(merit)))
+        members = torch.stack([ranked // len(states), ranked % len(states)], dim=1)
+    usable = merit * ~linked[:, owner[members]].any(2)
+    dosages = panel.minor(focus)
+    top, choices = usable.topk(min(len(SHARES), usable.shape[1]), dim=1)
+    for share, found, choice in zip(SHARES, top.T > 0, choices.T, strict=False):
+        context = members[choice[found]]
+        values = dosages[found].where(states[context].prod(1) > 0, math.nan)
+        evidence = "pair" if order == 1 else "triple"
+        yield Probes.of(evidence, focus[found], values, outcome, 1 / share, focus[owner[context]])
+
+
+def _excess(inside: Tensor, total: Tensor) -> Tensor:
+    """The log likelihood ratio for more cases than expected, from people, cases and expected."""
+    ratio = torch.zeros_like(inside[0])
+    for people, cases, expected in (inside, total - inside):
+        for seen, due in ((cases, expected), (people - cases, people - expected)):
+            ratio += torch.xlogy(seen, seen / due.clamp(min=1e-3))
+    return ratio.where((inside[1] > inside[2]) & (inside[0] >= SMALLEST), 0)

@@ -1,0 +1,120 @@
+"""Evidence from the ensemble's reconstruction errors. It is valid for any network.
+
+An ordinary error depends on every variant that enters the encoder, so it only screens. What is
+tested comes from a second pass, with part of the input hidden.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lightning_radfs.stats.evidence.single import strongest
+from lightning_radfs.stats.ks import delta, ks_statistic
+from lightning_radfs.stats.null import Null
+from lightning_radfs.stats.panel import Panel, centred
+from lightning_radfs.stats.probes import Outcome, Probes
+from lightning_radfs.stats.sources import Reconstruction, Spread, serially
+
+CANDIDATES = 16
+NEIGHBOUR_R = 0.25
+ERROR_TAILS = (1 / 2, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
+ANOMALY_TAILS = (1 / 4, 1 / 16)
+
+
+@dataclass(frozen=True)
+class ErrorSummary:
+    """Per-person errors, compared between cases and non-cases.
+
+    Attributes:
+        ks: `[outcomes, variants]` KS statistics.
+        delta: `[outcomes, variants]` differences in mean error.
+        screen: `[outcomes, variants]` plain scores for higher errors in the cases.
+        quality: For each person, the share of variants with an above-average log error.
+    """
+
+    ks: Tensor
+    delta: Tensor
+    screen: Tensor
+    quality: Tensor
+
+
+def summarise_errors(
+    network: Reconstruction, nulls: Sequence[Null], spread: Spread = serially
+) -> ErrorSummary:
+    """One pass over every window's ordinary errors."""
+    residuals = torch.stack([null.residual / null.weight.sum().sqrt() for null in nulls]).float()
+    groups = [(null.cases.nonzero()[:, 0], null.controls.nonzero()[:, 0]) for null in nulls]
+
+    def summarise(window: int) -> tuple[Tensor, ...]:
+        errors = network.errors(window)[0]
+        ks, gaps = [], []
+        for group in groups:
+            cases, controls = (errors.index_select(1, people) for people in group)
+            ks.append(ks_statistic(cases, controls))
+            gaps.append(delta(cases, controls))
+        deviation = centred(errors)
+        screen = residuals @ deviation.T / deviation.square().mean(1).sqrt().clamp(min=1e-12)
+        high = (centred(errors.clamp(min=1e-12).log()) > 0).sum(0)
+        return (
+            torch.stack(ks),
+            torch.stack(gaps),
+            screen,
+            torch.stack([high, errors.isfinite().sum(0)]),
+        )
+
+    ks, gaps, screen, counts = zip(*spread(summarise, range(len(network.windows))), strict=True)
+    high, called = torch.stack(counts).sum(0)
+    return ErrorSummary(
+        torch.cat(ks, 1), torch.cat(gaps, 1), torch.cat(screen, 1), high / called.clamp(min=1)
+    )
+
+
+def ks_probes(
+    panel: Panel, outcome: Outcome, network: Reconstruction, screen: Tensor, quality: Tensor
+) -> Iterator[Probes]:
+    """A one-sided KS test, at a few quantiles, of how badly its LD neighbours predict a variant.
+
+    The network sees those neighbours and nothing else, so no other locus can spill over. Only
+    people with all of them called take part, and each person's overall error is a covariate:
+    gaps and poor genotyping raise errors too.
+    """
+    candidates = strongest(screen.clamp(min=0), CANDIDATES)
+    candidates = candidates[screen[candidates] > 2]
+    adjusted = outcome.given(quality[:, None]) if len(candidates) else outcome
+    for window, span, variant in _by_window(network, candidates):
+        rows = torch.arange(len(variant), device=variant.device)
+        visible = panel.correlation(variant, span) > max(NEIGHBOUR_R, 5 / panel.people**0.5)
+        visible[rows, variant - span.start] = False
+        errors = network.errors(window, visible)[rows, variant - span.start]
+        gaps = visible.float() @ panel.genotypes[span].isnan().float() > 0
+        errors = errors.masked_fill(gaps | ~outcome.null.known, torch.nan)
+        for tail in ERROR_TAILS:
+            high = _upper(errors, tail).float().where(~errors.isnan(), torch.nan)
+            yield Probes.of("ks", variant, high, adjusted, len(ERROR_TAILS), one_sided=True)
+
+
+def anomaly_probes(
+    panel: Panel, outcome: Outcome, network: Reconstruction, plain: Tensor
+) -> Iterator[Probes]:
+    """A variant among the people whom its window fits worst, with it and its LD hidden."""
+    candidates = strongest(plain, CANDIDATES)
+    for window, span, variant in _by_window(network, candidates[plain[candidates].abs() > 2]):
+        visible = ~panel.linked(variant, span)
+        total = (centred(network.errors(window, visible)) * visible[:, :, None]).sum(1)
+        total = total.masked_fill(~outcome.null.known, torch.nan)
+        for tail in ANOMALY_TAILS:
+            values = panel.minor(variant).where(_upper(total, tail), torch.nan)
+            yield Probes.of("anomaly", variant, values, outcome, len(ANOMALY_TAILS))
+
+
+def _upper(rows: Tensor, tail: float) -> Tensor:
+    return rows > rows.nanquantile(1 - tail, dim=1, keepdim=True)
+
+
+def _by_window(network: Reconstruction, variants: Tensor) -> Iterator[tuple[int, slice, Tensor]]:
+    starts = variants.new_tensor([span.start for span in network.windows])
+    home = torch.searchsorted(starts, variants, right=True) - 1
+    for window in home.unique().tolist():
+        yield window, network.windows[window], variants[home == window]

@@ -1,0 +1,97 @@
+"""Each variant among the people who best match a pattern that was learned without it."""
+
+import torch
+from torch import Tensor
+
+from lightning_radfs.stats.null import Null
+from lightning_radfs.stats.panel import Panel, unit_residuals
+from lightning_radfs.stats.probes import Outcome, Probes
+
+PERMUTATIONS = 39
+FEWEST_CASES = 5
+CONTROL_SHARE = 0.2
+PARTNERS = 30
+
+
+def pattern_probes(panel: Panel, outcome: Outcome, focus: Tensor) -> Probes | None:
+    """Probes for `focus`, or None if the cases share no more of a pattern than random people do.
+
+    Any set of people shares ancestry, and a pattern learned from that would be overfitted to the
+    cases. The permutation test keeps such patterns out, at level 2 in 40.
+    """
+    null = outcome.null
+    carried = panel.minor(focus).clamp_(max=1)
+    frequency = carried[:, null.known].nanmean(1)
+    usable = (frequency * null.known.sum() >= 10) & (frequency < 0.7)
+    focus, carried = focus[usable], carried[usable]
+    if len(focus) < 4 or null.cases.sum() < 2 * FEWEST_CASES:
+        return None
+    standard = unit_residuals(carried, null.design.float()) * null.known.sum().sqrt()
+    correlation = panel.correlation(focus, focus)
+    apart = ~panel.linked(focus, focus)
+    # A block of near copies counts as one variant, or its noise would outweigh any pattern.
+    copies = correlation.square().masked_fill(apart, 0).sum(1).clamp(min=1).rsqrt()
+    scale = apart * copies * copies[:, None]
+
+    excess = _excess(standard, _relabelled(null), scale)
+    strength = _leading(excess, torch.ones_like(excess[:, :1]))[1][:, 0]
+    if (strength[1:] >= strength[0]).sum() > 1:
+        return None
+
+    loadings = _leading(excess[0], apart.float())[0]
+    loadings = loadings * (loadings >= 0.25 * loadings.amax(1, keepdim=True))
+    context = _best_matches((loadings * copies) @ standard, null)
+    top, partners = loadings.topk(min(PARTNERS, len(focus)), dim=1)
+    return Probes.of(
+        "pattern",
+        focus,
+        carried.where(context, torch.nan),
+        Outcome((null,), outcome.covariates, outcome.markers),
+        partners=focus[partners].where(top > 0, -1),
+        one_sided=True,
+    )[top[:, 0] > 0]
+
+
+def _relabelled(null: Null) -> Tensor:
+    """The cases, then random sets of as many people drawn by their risk under the covariates."""
+    noise = torch.rand(
+        PERMUTATIONS, len(null.known), generator=torch.Generator().manual_seed(0)
+    ).to(null.logit)
+    liability = (null.logit + noise.logit()).masked_fill(~null.known, -torch.inf)
+    cases = null.cases.nonzero().T
+    return torch.cat([cases, liability.topk(cases.shape[1], dim=1).indices])
+
+
+def _excess(standard: Tensor, groups: Tensor, scale: Tensor) -> Tensor:
+    """For each group, by how much two variants are carried together beyond chance."""
+    overall = standard @ standard.T / standard.any(0).sum()
+    chosen = standard.T[groups]
+    spread = chosen.square().mean(1).clamp(min=1).pow(0.25)
+    excess = torch.baddbmm(-overall, chosen.mT, chosen, alpha=1 / groups.shape[1])
+    noise = spread[:, :, None] * (spread * 2 / groups.shape[1] ** 0.5)[:, None]
+    return excess.sub_(noise).clamp_(min=0).mul_(scale)
+
+
+def _leading(matrix: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
+    """Power iteration on the variants that each row allows: eigenvectors and eigenvalues."""
+    vector = allowed
+    for _ in range(20):
+        image = (vector @ matrix) * allowed
+        length = image.norm(dim=-1, keepdim=True)
+        # Keeping some of the old vector stops two variants from swapping places for ever.
+        vector = 0.8 * image / length.clamp(min=1e-12) + 0.2 * vector / vector.norm(
+            dim=-1, keepdim=True
+        ).clamp(min=1e-12)
+    return vector * (length > 0), length[..., 0]
+
+
+def _best_matches(score: Tensor, null: Null) -> Tensor:
+    """For each row, the cases that stand out on it and the controls that come closest."""
+    cases = score[:, null.cases].sort(dim=1, descending=True).values
+    count = torch.arange(1, cases.shape[1] + 1, device=score.device)
+    merit = (cases.cumsum(1) / count.sqrt()).masked_fill(count < FEWEST_CASES, -torch.inf)
+    case_bar = cases.gather(1, merit.argmax(1, keepdim=True))
+    controls = score[:, null.controls]
+    kept = min(max(int(CONTROL_SHARE * controls.shape[1]), 50), controls.shape[1])
+    control_bar = controls.topk(kept, dim=1).values[:, -1:]
+    return score >= torch.where(null.cases, case_bar, control_bar)

@@ -1,0 +1,66 @@
+"""The two-sample Kolmogorov-Smirnov statistic and Δ, for many variants at once."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def ks_statistic(first: Tensor, second: Tensor) -> Tensor:
+    """The largest gap between two empirical distributions, for each row. NaN is left out.
+
+    >>> ks_statistic(torch.tensor([[1.0, 2, 2, 4]]), torch.tensor([[2.0, 5, torch.nan]])).item()
+    0.5
+    """
+    few, many = sorted((first, second), key=lambda sample: sample.shape[1])
+    if few.shape[1] == 0:
+        return few.new_full((len(few),), torch.nan, dtype=torch.float64)
+    (few, n_few), (many, n_many) = _ordered(few), _ordered(many)
+    # The gap peaks just before or at a value of the smaller sample, so only those are looked up.
+    below = torch.searchsorted(many, few)
+    tied = many.gather(1, below.clamp(max=many.shape[1] - 1)) == few
+    up_to = torch.searchsorted(many, few, right=True) if tied.any() else below
+    rank = torch.arange(few.shape[1], device=few.device)
+    before = below * n_few - rank * n_many
+    after = (rank + 1) * n_many - up_to * n_few
+    gap = (torch.maximum(before, after) * (rank < n_few)).amax(1)
+    return gap.double() / (n_few * n_many)[:, 0]
+
+
+def delta(cases: Tensor, controls: Tensor) -> Tensor:
+    """The cases' mean error less the controls', for each row. NaN is left out."""
+    return cases.nanmean(1).double() - controls.nanmean(1).double()
+
+
+def above_quantile(deltas: np.ndarray, selected: np.ndarray, quantile: float) -> np.ndarray:
+    """The selected variants whose Δ reaches the given quantile of Δ among the selected.
+
+    >>> above_quantile(np.array([9.0, 1, 2, 3]), np.array([False, True, True, True]), 0.5).tolist()
+    [False, False, True, True]
+    """
+    if not selected.any():
+        return selected
+    return selected & (deltas >= np.nanquantile(deltas[selected], quantile))
+
+
+def pooled_ks_p(cases: Tensor, controls: Tensor) -> np.ndarray:
+    """The p-value of Mapelli 2022: SciPy's KS test on errors pooled over learners.
+
+    Null hypothesis: both groups' errors have one distribution. It assumes independent errors,
+    but each case appears once for each learner, so these p-values are far too small.
+    """
+    from scipy.stats import ks_2samp
+
+    pairs = zip(cases.cpu().numpy(), controls.cpu().numpy(), strict=True)
+    present = [(a[~np.isnan(a)], b[~np.isnan(b)]) for a, b in pairs]
+    return np.array([ks_2samp(a, b).pvalue if len(a) and len(b) else 1.0 for a, b in present])
+
+
+def _ordered(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row sorted, with infinity for NaN, and its number of real values."""
+    # NumPy's vectorised sort is some 30 times faster than torch's on a CPU.
+    on_cpu = rows.device.type == "cpu"
+    rows = torch.from_numpy(np.sort(rows.contiguous().numpy())) if on_cpu else rows.sort().values
+    if not rows[:, -1].isnan().any():
+        return rows, torch.full((len(rows), 1), rows.shape[1], device=rows.device)
+    missing = rows.isnan()
+    return rows.masked_fill_(missing, torch.inf), rows.shape[1] - missing.sum(1, keepdim=True)

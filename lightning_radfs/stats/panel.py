@@ -1,0 +1,164 @@
+"""A cohort's variants as the tests see them: oriented, and with their LD."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.special import ndtr, owens_t
+from torch import Tensor
+
+from lightning_radfs.stats.null import design_matrix
+from lightning_radfs.stats.sources import Genotypes, Spread, serially
+
+CLUMP_R = 0.2**0.5
+BLOCK_CELLS = 2**20
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """Consecutive slices that cover `count` items."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, max(size, 1))]
+
+
+def centred(rows: Tensor) -> Tensor:
+    """Each row less its mean, with 0 for NaN."""
+    mean = rows.mean(-1, keepdim=True)
+    if not mean.isnan().any():
+        return rows - mean
+    return (rows - rows.nanmean(-1, keepdim=True)).nan_to_num_()
+
+
+def unit_residuals(rows: Tensor, design: Tensor) -> Tensor:
+    """Rows less their fit on a `design_matrix`, of length 1: their products are correlations."""
+    inside = design[:, 0]
+    rows = centred(rows)
+    rows = torch.addmm(rows * inside, rows @ design / -inside.sum().clamp(min=1), design.T)
+    length = rows.norm(dim=1, keepdim=True)
+    return rows * torch.where(length > 1e-3, 1 / length, 0)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The genotypes, with what is needed to tell LD from a shared cause.
+
+    Attributes:
+        genotypes: The dosages.
+        covariates: `[people, covariates]`.
+        controls: The shared controls.
+        categories: The number of genotype classes.
+        chromosome: A code for each variant, -1 where unknown; None if all are.
+    """
+
+    genotypes: Genotypes
+    covariates: Tensor
+    controls: Tensor
+    categories: int = 3
+    chromosome: Tensor | None = None
+
+    @property
+    def size(self) -> int:
+        return self.genotypes.shape[0]
+
+    @property
+    def people(self) -> int:
+        return self.genotypes.shape[1]
+
+    @property
+    def variants(self) -> Tensor:
+        return torch.arange(self.size, device=self.controls.device)
+
+    @property
+    def blocks(self) -> list[slice]:
+        """Blocks of variants that fit in a processor's cache."""
+        return blocks(self.size, max(BLOCK_CELLS // self.people, 64))
+
+    @cached_property
+    def design(self) -> Tensor:
+        return design_matrix(self.covariates, torch.ones_like(self.controls)).float()
+
+    @cached_property
+    def _group_designs(self) -> tuple[Tensor, Tensor]:
+        """The shared controls' and the other people's; everyone's in place of a tiny group's."""
+        controls, others = (
+            design_matrix(self.covariates, group).float() if group.sum() >= 30 else self.design
+            for group in (self.controls, ~self.controls)
+        )
+        return controls, others
+
+    def minor(self, variants: slice | Tensor) -> Tensor:
+        """Dosages of the minor allele, so that no result depends on which one a file counts."""
+        dosages, top = self.genotypes[variants], self.categories - 1
+        return torch.where(dosages.nanmean(1, keepdim=True) > top / 2, top - dosages, dosages)
+
+    def calls(self, variants: slice | Tensor) -> Tensor:
+        """The nearest of 0, 1 and 2 or more minor alleles; NaN where missing."""
+        return self.minor(variants).round_().clamp_(max=2)
+
+    def correlation(self, first: slice | Tensor, second: slice | Tensor) -> Tensor:
+        """The strength of LD, |r| given the covariates, between two sets of variants.
+
+        A pattern ties variants together in the cases, and epistasis can tie them one way in the
+        cases and the other way in the controls. LD shows everywhere, so this is the smaller of
+        its values in everyone and in the shared controls, and 0 if the cases contradict it. Near
+        copies count even where the controls have no carrier.
+        """
+        a, b = centred(self.genotypes[first]), centred(self.genotypes[second])
+        everyone, controls, others = (
+            unit_residuals(a, design) @ unit_residuals(b, design).T
+            for design in (self.design, *self._group_designs)
+        )
+        sign, size = controls.sign(), everyone.abs()
+        agreed = torch.minimum(everyone * sign, controls.abs()).clamp_(min=0)
+        agreed *= others * sign > -4 / self._group_designs[1][:, 0].sum().sqrt()
+        return torch.where(size > 0.95, size, agreed)
+
+    def linked(self, first: slice | Tensor, second: slice | Tensor) -> Tensor:
+        """Whether LD is more than chance: such variants never build each other's contexts."""
+        return self.correlation(first, second) > min(max(0.12, 3.5 / self.people**0.5), CLUMP_R)
+
+    def clumped(self, variants: Tensor, lead: Tensor) -> Tensor:
+        """Whether each variant is at r² ≥ 0.2 with one lead, and not on another chromosome."""
+        close = self.correlation(variants, lead[None])[:, 0] >= CLUMP_R
+        if self.chromosome is not None and self.chromosome[lead] >= 0:
+            own = self.chromosome[variants]
+            close &= (own == self.chromosome[lead]) | (own < 0)
+        return close | (variants == lead)
+
+
+class EffectiveTests:
+    """How many independent two-sided tests a panel amounts to, at a given |z|.
+
+    Hunter's bound: the chance that any variant passes is at most the sum, over variants, of the
+    chance that it passes while its closest earlier neighbour does not. It takes the scores to be
+    jointly normal, with the variants' correlation.
+    """
+
+    _GRID = np.array([0.0, 1, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 8, 12, 20])
+
+    def __init__(self, panel: Panel, spread: Spread = serially) -> None:
+        self.size = panel.size
+        # A large panel's LD is measured on about 500 people; the bound is flat in weak LD.
+        step = slice(None, None, 1 if panel.size <= 20_000 else max(panel.people // 500, 1))
+        design = design_matrix(
+            panel.covariates[step], torch.ones_like(panel.controls[step])
+        ).float()
+
+        def closest(block: slice) -> np.ndarray:
+            start = max(block.start - 128, 0)
+            unit = unit_residuals(panel.genotypes[start : block.stop][:, step], design)
+            earlier = (unit[block.start - start :] @ unit.T).tril_(block.start - start - 1)
+            return earlier.abs_().amax(1).cpu().numpy()
+
+        r = np.concatenate(spread(closest, blocks(panel.size, 256)))
+        levels, counts = np.unique(np.floor(r.clip(max=1) * 2000) / 2000, return_counts=True)
+        z = self._GRID[:, None]
+        alone = 2 * owens_t(z, np.sqrt((1 - levels) / (1 + levels))) / ndtr(-z)
+        self._counts = np.maximum(np.where(levels < 0.1, 1, alone) @ counts, 1)
+
+    @property
+    def distinct(self) -> float:
+        """The count for tests inside contexts, which tell apart all but the nearest copies."""
+        return float(self(np.array(12.0)))
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        return np.interp(np.abs(z), self._GRID, self._counts)

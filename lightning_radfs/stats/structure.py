@@ -1,0 +1,82 @@
+"""Ancestry and relatedness, from variants that are spread over the genome."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_radfs.stats.panel import CLUMP_R, Panel, centred, unit_residuals
+from lightning_radfs.stats.tails import Contrast, explained
+
+MIN_MARKERS = 300
+MAX_CANDIDATES = 4000
+MAX_COMPONENTS = 10
+
+
+def prune(linked: Tensor) -> Tensor:
+    """Keep each variant that is not linked to an earlier kept one; gives their positions."""
+    table = linked.cpu().numpy()
+    keep = np.ones(len(table), dtype=bool)
+    for variant, row in enumerate(table):
+        if keep[variant]:
+            keep[variant + 1 :] &= ~row[variant + 1 :]
+    return torch.from_numpy(keep).to(linked.device).nonzero()[:, 0]
+
+
+def markers(panel: Panel) -> Tensor | None:
+    """Standardised common variants at r² < 0.2, or None if they are too few to show structure."""
+    if panel.size < MIN_MARKERS:
+        return None
+    dosages = panel.minor(_evenly(panel.variants, 3 * MAX_CANDIDATES))
+    common = dosages.nanmean(1) >= 0.05 * (panel.categories - 1)
+    # Calls that go missing together would look like ancestry.
+    dosages = _evenly(dosages[common & (dosages.isnan().float().mean(1) < 0.2)], MAX_CANDIDATES)
+    sample = centred(_evenly(dosages.T, 600).T)
+    sample = sample / sample.norm(dim=1, keepdim=True).clamp(min=1e-3)
+    kept = prune((sample @ sample.T).abs_() > CLUMP_R)
+    if len(kept) < MIN_MARKERS:
+        return None
+    return unit_residuals(dosages[kept], panel.design) * panel.people**0.5
+
+
+def ancestry(markers: Tensor, limit: int = MAX_COMPONENTS) -> Tensor:
+    """`[people, components]`: the principal components that are neither noise nor one locus.
+
+    A component must clear the Marchenko-Pastur edge, and load on many markers. That keeps a
+    long LD block, or the very pattern that the study is looking for, out of the covariates.
+    """
+    count, people = markers.shape
+    start = torch.randn(
+        count, min(3 * MAX_COMPONENTS, people), generator=torch.Generator().manual_seed(0)
+    )
+    basis = start.to(markers.device)
+    for _ in range(6):
+        basis = torch.linalg.qr(markers @ (markers.T @ basis)).Q
+    turn, size, scores = torch.linalg.svd(basis.T @ markers, full_matrices=False)
+    loaded = 1 / (basis @ turn).pow(4).sum(0)
+    real = (size > 1.05 * (count**0.5 + people**0.5)) & (loaded > max(count / 12, 40))
+    return scores[real][:limit].T.double()
+
+
+def inflation(rows: Contrast, markers: Tensor, design: Tensor) -> Tensor:
+    """Each row's genomic-control factor: how much the markers' scores, among that row's people,
+    vary beyond what unrelated people would give. At least 1.
+
+    It assumes that most markers have no effect. The few that do are capped at four times the
+    mean square.
+    """
+    residual, weight = rows.residual.float(), rows.weight.float()
+    residual = residual - weight * explained(residual, weight, design.float())
+    mass = weight.sum(1, keepdim=True).clamp(min=1e-6)
+    variance = weight @ markers.square().T - (weight @ markers.T).square() / mass
+    squares = (residual @ markers.T).square() / variance.clamp(min=1e-3)
+    capped_mean = 0.9205  # E[min(χ², 4)] on one degree of freedom
+    factor = torch.ones_like(mass)
+    for _ in range(12):
+        factor = torch.minimum(squares, 4 * factor).mean(1, keepdim=True) / capped_mean
+    return factor[:, 0].double().clamp(min=1)
+
+
+def _evenly(rows: Tensor, count: int) -> Tensor:
+    if len(rows) <= count:
+        return rows
+    return rows[torch.arange(count, device=rows.device) * len(rows) // count]
