@@ -7,7 +7,7 @@ import numpy as np
 MAX_VARIANTS = 600
 # Discordance is about 1 for strangers, 0.5 for siblings and 0 for copies.
 MAX_DISCORDANCE = 0.3
-CHANCE = 1e-4
+CHANCE = 2e-4
 REFERENCE_PAIRS = 50
 MAX_COPIES = 10
 BUCKET = 2048
@@ -55,13 +55,16 @@ def _matches(values: np.ndarray, called: np.ndarray) -> np.ndarray:
     pairs = np.column_stack(np.divmod(np.unique(np.sort(pairs) @ [len(values), 1]), len(values)))
     both = called[pairs[:, 0]] & called[pairs[:, 1]]
     first, second = values[pairs[:, 0]] * both, values[pairs[:, 1]] * both
-    # One mismatch is added, so that agreeing on few alleles counts for little.
-    distance = np.square(first - second).sum(axis=1) + 1
-    discordance = distance / (np.square(first).sum(axis=1) + np.square(second).sum(axis=1) + 1)
-    matched = discordance <= _threshold(np.unique(discordance))
-    # Carriers of one rare haplotype or pattern stand out too, but differ as usual elsewhere.
-    matched &= distance <= MAX_DISCORDANCE * 2 * (both @ np.square(values).mean(axis=0))
-    return pairs[matched]
+    # A difference under a third of an allele is noise. One mismatch is added, so that agreeing
+    # on few alleles counts for little.
+    mismatches = np.square((1.5 * np.abs(first - second) - 0.5).clip(0, 2)).sum(axis=1) + 1
+    own = np.square(first).sum(axis=1) + np.square(second).sum(axis=1)
+    # Carriers of one rare haplotype or pattern share much, but differ as usual elsewhere.
+    usual = 2 * (both @ np.square(values).mean(axis=0))
+    discordance = mismatches / (np.minimum(own, usual + 0.1 * own) + 1)
+    if np.median(mismatches) < 3:  # The panel hardly tells anybody apart.
+        return pairs[:0]
+    return pairs[discordance <= _threshold(np.unique(discordance))]
 
 
 def _threshold(discordance: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from lightning_radfs.data.qc import QC, check_variants, person_call_rates, tally
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import align
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.covariates import code_covariates
+from lightning_radfs.io.covariates import code_covariates, covariate_levels, independent
 from lightning_radfs.io.endpoints import require_cases
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.genotypes import read_genotypes
@@ -52,6 +52,7 @@ class Study:
         covariates: Numeric, complete and of full rank, without an intercept.
         exclusions: Columns `kind` ("person" or "variant"), `id`, `reason` and `detail`.
         notes: How the input was read, in sentences that hold no person's ID.
+        levels: The levels of each dummy-coded covariate, its reference first.
     """
 
     cohort: Cohort
@@ -60,6 +61,7 @@ class Study:
     covariates: pd.DataFrame
     exclusions: pd.DataFrame
     notes: list[str] = field(default_factory=list)
+    levels: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def shared_controls(self) -> np.ndarray:
@@ -67,6 +69,16 @@ class Study:
         if self.endpoints.shape[1] == 0:
             return np.ones(len(self.cohort.samples), dtype=bool)
         return (self.endpoints.max(axis=1) == 0).to_numpy()
+
+    def take(self, people: np.ndarray) -> Self:
+        """The study of some people, given by position or as a mask."""
+        return replace(
+            self,
+            cohort=self.cohort.take(people=people),
+            truth=self.truth and self.truth.take(people=people),
+            endpoints=self.endpoints.iloc[people],
+            covariates=independent(self.covariates.iloc[people]),
+        )
 
     def require_counts(self, qc: QC) -> None:
         """Refuse a study with too few cases or shared controls."""
@@ -126,7 +138,8 @@ def load_study(
     for (kind, reason), count in exclusions.groupby(["kind", "reason"], sort=False).size().items():
         who = kind if count == 1 else {"person": "people", "variant": "variants"}[kind]
         notes.append(f"Dropped {count:,} {who}: {reason}.")
-    study = Study(cohort, true_calls, coded[roster.kept], design, exclusions, roster.notes + notes)
+    notes, levels = roster.notes + notes, covariate_levels(sheet[roster.kept], list(sheet.columns))
+    study = Study(cohort, true_calls, coded[roster.kept], design, exclusions, notes, levels)
     study.require_counts(qc)
     return study
 

@@ -23,33 +23,56 @@ def lacking_covariates(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
     return pd.Series(lacking, index=table.index)
 
 
-def code_covariates(table: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
-    """Numbers as they are and levels as dummies, without redundant columns or an intercept."""
-    columns: dict[str, np.ndarray] = {}
-    notes = []
+def covariate_levels(table: pd.DataFrame, names: Sequence[str]) -> dict[str, list[str]]:
+    """The levels of each covariate that is not a scale, the commonest first."""
+    found = {}
     for name in dict.fromkeys(find_column(name, table.columns) for name in names):
         words, numbers = cell_values(table[name])
         if (words == "").any():
             raise InputError(f"Covariate {name!r} is missing for {(words == '').sum()} people.")
         if _is_scale(name, words, numbers):
-            columns[name] = numbers
             continue
-        if not np.isnan(numbers).any():
-            words = np.array([f"{number:.0f}" for number in numbers], dtype=object)
-        levels = pd.Series(words).value_counts().sort_index().sort_values(kind="stable").index
+        levels, counts = np.unique(level_words(table[name]), return_counts=True)
         if len(levels) > max(2, len(table) / 3):
             raise InputError(
                 f"Covariate {name!r} is text with {len(levels)} levels ({examples(levels)}) for "
                 f"{len(table)} people. Group the levels, or give it as a number."
             )
-        columns |= {f"{name}={level}": words == level for level in sorted(levels[:-1])}
-        notes.append(f"Covariate {name} has {len(levels)} levels, coded against the commonest.")
+        found[name] = [levels[counts.argmax()], *np.delete(levels, counts.argmax())]
+    return found
+
+
+def level_words(column: pd.Series) -> np.ndarray:
+    """Each cell as the name of a level: in lower case, 2.0 as "2", and "" if missing."""
+    words, numbers = cell_values(column)
+    whole = numbers % 1 == 0
+    words[whole] = [f"{number:.0f}" for number in numbers[whole]]
+    return words
+
+
+def code_covariates(table: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    """Numbers as they are and levels as `name=level`, without redundant columns or an intercept."""
+    levels, columns, notes = covariate_levels(table, names), {}, []
+    for name in dict.fromkeys(find_column(name, table.columns) for name in names):
+        if name in levels:
+            (reference, *others), words = levels[name], level_words(table[name])
+            columns |= {f"{name}={level}": words == level for level in others or [reference]}
+            notes.append(
+                f"Covariate {name} has {len(others) + 1} levels, coded against {reference!r}."
+            )
+        else:
+            columns[name] = cell_values(table[name])[1]
     design = pd.DataFrame(columns, index=table.index, dtype=float)
     if redundant := _redundant(design):
         notes.append(
             f"Covariates dropped as constant or determined by the others: {', '.join(redundant)}."
         )
     return design.drop(columns=redundant), notes
+
+
+def independent(design: pd.DataFrame) -> pd.DataFrame:
+    """A design without the columns that have become redundant, as in a subset of people."""
+    return design.drop(columns=_redundant(design))
 
 
 def _is_scale(name: str, words: np.ndarray, numbers: np.ndarray) -> bool:

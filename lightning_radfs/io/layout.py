@@ -13,7 +13,7 @@ from lightning_radfs.errors import InputError
 SEPARATORS = ("\t", ";", ",", "|", " ")
 SAMPLE_LINES = 40
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-BLANK = re.compile(r'[\s,;|"]*')
+BLANK = re.compile(r'(?:[\s,;|]|"")*')
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,8 @@ def _header(lines: list[str], separator: str) -> tuple[int, list[str]] | None:
 def _names_columns(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row holds words that are unlike the cells under them."""
     words = [cell.strip().casefold() for cell in row[:50]]
+    if words[0].lstrip("#") in ("id", "fid", "iid", "sample"):
+        return True
     if any(NUMBER.fullmatch(word) or word in ("na", "nan") for word in words):
         return False
     columns = [{r[at].strip().casefold() for r in below if at < len(r)} for at in range(len(words))]

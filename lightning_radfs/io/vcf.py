@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def read_vcf(path: Path, subset: Subset, categories: int) -> Cohort:
         vcf.close()
     if set(fields) == {""}:
         raise InputError(f"{path} holds no genotypes: no record has a GT, DS or GP field.")
-    _check_ending(path)
+    _check_ending(path, len(collector.samples))
     used = ", ".join(f"{field} for {count:,}" for field, count in fields.items() if field)
     return replace(collector.cohort(), notes=(f"{path.name}: read {used} records.",) * bool(used))
 
@@ -55,7 +56,7 @@ def _open(path: Path) -> Any:
         vcf = VCF(str(path.resolve()))
     except Exception:  # cyvcf2 raises nothing more specific.
         raise InputError(
-            f"{path} is not VCF or BCF, or its header is damaged: it must start with "
+            f"{path} is not VCF or BCF, or is cut off or damaged: it must start with "
             "'##fileformat=VCF' and have a tab-separated #CHROM line with no repeated sample."
         ) from None
     if not vcf.samples:
@@ -86,16 +87,13 @@ def _records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
         raise InputError(f"{path} is cut off or malformed {place}.") from None
 
 
-def _check_ending(path: Path) -> None:
-    """Catch the cuts that htslib accepts: between two blocks, or within the very last call."""
-    with path.open("rb") as stream:
-        start = stream.read(16)
-        stream.seek(max(0, path.stat().st_size - 1000))
-        end = stream.read()
-    cut = start[12:14] == b"BC" and start[:2] == BGZF_END[:2] and not end.endswith(BGZF_END)
-    if start.startswith(b"##") and not end.endswith(b"\n"):
-        before, last = (re.sub(rb"[^/|:,]+", b"x", call) for call in end.split(b"\t")[-2:])
-        cut = len(last) < len(before)
+def _check_ending(path: Path, people: int) -> None:
+    """Catch the cuts that htslib accepts: between two blocks, or within the last line."""
+    with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
+        cut = data[:2] == BGZF_END[:2] and data[12:14] == b"BC" and data[-28:] != BGZF_END
+        if data[:2] == b"##" and (line := data[data.rfind(b"\n") + 1 :])[:1] not in b"#":
+            calls = [re.sub(rb"[^/|:,]+", b"x", call) for call in line.split(b"\t")[9:]]
+            cut = len(calls) < people or len(calls[-1]) < min(map(len, calls[:-1]), default=0)
     if cut:
         raise InputError(f"{path} is cut off in its last record.")
 
