@@ -6,15 +6,17 @@ import pandas as pd
 
 from lightning_radfs.risk.model import RiskModel, list_terms
 
+VARIANT_FIELDS = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
+
 
 @dataclass(frozen=True)
 class Score:
     """One endpoint's model, with the names and alleles that tie it to another cohort.
 
     Attributes:
-        variants: A row for each variant of `model`. Columns: `variant`, `chrom`, `pos`,
-            `effect_allele`, `other_allele`.
+        variants: A row for each variant of `model`, with `VARIANT_FIELDS`.
         covariates: The name of each covariate column of `model`.
+        levels: Every level of each covariate that is coded as columns `name=level`.
     """
 
     endpoint: str
@@ -23,6 +25,7 @@ class Score:
     n_controls: int
     variants: pd.DataFrame
     covariates: list[str]
+    levels: dict[str, list[str]]
     model: RiskModel
 
 

@@ -46,6 +46,22 @@ class Recipe:
         if not 0 <= self.min_support <= 1:
             raise InputError(f"min_support is a share of the cases, not {self.min_support}.")
 
+    def describe(self) -> str:
+        """A sentence for a methods section."""
+        itemsets = f"up to {self.max_terms} itemsets of at most {self.max_length} genotypes"
+        mined = (
+            f"{itemsets}, each carried by at least {self.min_support:.0%} of the cases and picked "
+            "by relevance over redundancy"
+        )
+        terms = {
+            "stepwise": f"ridge-penalised allele counts and {itemsets}, added stepwise while their "
+            "marginal likelihood paid for the search",
+            "hiprs": f"{mined} (hiPRS)",
+            "prsi": f"the counts of risk and of protective itemsets (PRSi), among {mined}",
+            "additive": "ridge-penalised allele counts",
+        }
+        return f"Each score is a logistic regression on any covariates and on {terms[self.method]}."
+
 
 @dataclass(frozen=True)
 class _Regression:

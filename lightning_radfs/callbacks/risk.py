@@ -1,0 +1,92 @@
+"""The fit-end stage that turns the selected variants into risk scores."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from lightning.pytorch import Trainer
+
+from lightning_radfs.callbacks.refit import refit
+from lightning_radfs.callbacks.stage import Stage
+from lightning_radfs.data.study import Study
+from lightning_radfs.errors import InputError
+from lightning_radfs.results.risk import Risk
+from lightning_radfs.risk import validation
+from lightning_radfs.risk.fitting import Method, Recipe
+from lightning_radfs.risk.scores import fit_score, outcomes, selected_variants
+
+
+class RiskScoring(Stage):
+    """Fit a risk score on each endpoint's selected variants. Put it after `KSDeltaSelection`.
+
+    Args:
+        enabled: Whether to build risk scores.
+        method: `stepwise` (allele weights, and the itemsets that the evidence supports), the
+            published `hiprs` or `prsi`, or `additive`, which exports to the PGS Catalog format.
+        cv_folds: Measure performance with this many folds. Each repeats training and selection.
+        max_terms: The most itemsets in a score; K of `hiprs` and `prsi`.
+        max_length: The most variants in an itemset.
+        min_support: The share of cases that must carry an itemset of `hiprs` or `prsi`.
+        genome_build: The build of the positions, such as GRCh38, for the PGS Catalog files.
+    """
+
+    def __init__(
+        self,
+        enabled: bool = True,
+        method: Method = Recipe.method,
+        cv_folds: int = 0,
+        max_terms: int = Recipe.max_terms,
+        max_length: int = Recipe.max_length,
+        min_support: float = Recipe.min_support,
+        genome_build: str = "NR",
+    ) -> None:
+        super().__init__(enabled)
+        if cv_folds and not 2 <= cv_folds <= 20:
+            raise InputError(f"risk.cv_folds is 0 for no validation, or 2-20; not {cv_folds}.")
+        self.recipe = Recipe(method, max_terms, max_length, min_support)
+        self.cv_folds = cv_folds
+        self.genome_build = genome_build
+
+    def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
+        """Refuse impossible folds before any time goes into training."""
+        if self.enabled and self.cv_folds and hasattr(trainer.datamodule, "study"):
+            validation.check_folds(trainer.datamodule.study.endpoints, self.cv_folds)
+
+    def run(self, trainer: Any, pl_module: Any) -> None:
+        """Fill `pl_module.results.risk`."""
+        if (selection := pl_module.results.selection) is None:
+            return
+        study = trainer.datamodule.study
+        chosen = {
+            name: selected_variants(selection.table, name) for name in outcomes(study.endpoints)
+        }
+        scores = pl_module.spread(
+            lambda name: fit_score(study, name, chosen[name], self.recipe),
+            [name for name, variants in chosen.items() if variants],
+        )
+        risk = Risk(
+            {score.endpoint: score for score in scores},
+            genome_build=self.genome_build,
+            notes=[self.recipe.describe()] if scores else [],
+        )
+        pl_module.results.risk = self._validate(risk, trainer, pl_module) if self.cv_folds else risk
+
+    def _validate(self, risk: Risk, trainer: Trainer, pl_module: Any) -> Risk:
+        def select(training: Study) -> pd.DataFrame:
+            selection = refit(trainer, pl_module, training).selection
+            assert selection is not None
+            return selection.table
+
+        study = trainer.datamodule.study  # type: ignore[attr-defined]
+        fold = validation.assign_folds(study.endpoints, self.cv_folds, pl_module.results.seed or 0)
+        predictions = pl_module.spread(
+            lambda index: validation.predict_fold(study, fold == index, select, self.recipe),
+            range(self.cv_folds),
+        )
+        performance, curves = validation.evaluate(predictions, study.covariates.shape[1] > 0)
+        note = (
+            f"Performance was measured by stratified {self.cv_folds}-fold cross-validation that "
+            "repeated the network's training, the selection and the fit in each fold. AUCs compare "
+            "people within a fold, and have DeLong intervals."
+        )
+        return replace(risk, performance=performance, curves=curves, notes=[*risk.notes, note])

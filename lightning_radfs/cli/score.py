@@ -1,0 +1,31 @@
+"""`radfs score`: apply a run's risk scores to another cohort, matching alleles."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.report.tables import write_table
+from lightning_radfs.risk.new_cohort import apply_scores
+from lightning_radfs.risk.score_file import load_scores
+
+
+def main(argv: list[str]) -> None:
+    """Write each person's score and risk, and print how the variants were matched."""
+    parser = ArgumentParser(prog="radfs score", description=__doc__)
+    parser.add_argument("score", type=Path, help="A run's folder, or its risk_score.json.")
+    parser.add_argument("--genotypes", nargs="+", required=True, help="Files, in any format.")
+    parser.add_argument("--phenotypes", help="A table with IDs and the scores' covariates.")
+    parser.add_argument("--id_column", help="The column of IDs, if it is not found by itself.")
+    parser.add_argument("--out", type=Path, default=Path("scores.tsv"), help="The table to write.")
+    options = parser.parse_args(argv)
+    if options.out.exists():
+        raise InputError(f"{options.out} exists already; choose another --out.")
+    scores = load_scores(options.score)
+    table, notes = apply_scores(scores, options.genotypes, options.phenotypes, options.id_column)
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    # An interrupted write must not leave a table that looks whole.
+    partial = options.out.with_name(f".{options.out.name}.partial")
+    write_table(table, partial)
+    partial.replace(options.out)
+    people, endpoints = table["sample"].nunique(), ", ".join(s.endpoint for s in scores)
+    print(*notes, f"Wrote {options.out}: {people:,} people, for {endpoints}.", sep="\n")

@@ -1,0 +1,133 @@
+"""What a run found, in plain words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.report import highlights
+from lightning_radfs.report.formats import counted, decimal, interval, p_value, percent
+from lightning_radfs.results.ranking import Ranking
+from lightning_radfs.results.selection import Selection
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The answer for one endpoint."""
+
+    endpoint: str
+    n_cases: int
+    n_controls: int
+    found: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A headline, how far to trust it, and each endpoint's part in it."""
+
+    headline: str
+    assurance: str
+    findings: list[Finding]
+    trusted: bool = True
+
+
+def _listed(names: list[str], limit: int = 5) -> str:
+    if len(names) > limit:
+        names = [*names[:limit], f"{len(names) - limit:,} more"]
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _outcomes(names: list[str]) -> str:
+    named = [name for name in names if name != "any"]
+    return _listed(named, 6) if named else "having any of the endpoints"
+
+
+def of_selection(selection: Selection, endpoints: pd.DataFrame) -> Answer:
+    """Which variants matter, or what the study could have seen."""
+    hits = highlights.hits(selection)
+    names = [name for name in selection.table.endpoint.unique() if name != "union"]
+    findings = []
+    for name in names:
+        status = endpoints[name] if name in endpoints else endpoints.max(axis=1)
+        own = hits[hits.endpoint == name]
+        text = _found(own) if len(own) else _not_found(selection, name)
+        counts = int((status == 1).sum()), int((status == 0).sum())
+        findings.append(Finding(name, *counts, len(own) > 0, text))
+
+    trusted = selection.method == "calibrated"
+    count = hits.variant.nunique()
+    verb = f"{'is' if count == 1 else 'are'} associated with" if trusted else "picked for"
+    headline = "Nothing was found: no variant passed the threshold."
+    if count:
+        outcomes = _outcomes([finding.endpoint for finding in findings if finding.found])
+        headline = f"{counted(count, 'variant')} {verb} {outcomes}."
+    return Answer(headline, _assurance(selection, len(names), count), findings, trusted)
+
+
+def _found(hits: pd.DataFrame) -> str:
+    leads = highlights.leads(hits)
+    if len(leads) == len(hits):
+        return f"{counted(len(hits), 'variant')}: {_listed(list(hits.variant))}."
+    clumps = counted(len(leads), "LD clump")
+    return f"{counted(len(hits), 'variant')} in {clumps}, led by {_listed(list(leads.variant))}."
+
+
+def _not_found(selection: Selection, endpoint: str) -> str:
+    rows = selection.detectable.reindex(columns=["endpoint", "frequency", "odds_ratio"])
+    rows = rows[rows.endpoint == endpoint]
+    if rows.empty:
+        return "Nothing was found."
+    rows = rows[np.isfinite(rows.odds_ratio.to_numpy(float))]
+    if rows.empty:
+        return "Nothing was found, but the study is too small to detect even a very large effect."
+    row = rows.iloc[(rows.frequency - 0.2).abs().argmin()]
+    return (
+        f"Nothing was found. The study could have detected, with 80% power, an odds ratio of "
+        f"{decimal(row.odds_ratio, 1)} or more for each copy of an allele with a frequency of "
+        f"{percent(row.frequency)}."
+    )
+
+
+def _assurance(selection: Selection, endpoints: int, hits: int) -> str:
+    if selection.method != "calibrated":
+        return (
+            f"This run used the published “{selection.method}” rule, whose p-values are not "
+            "calibrated. It picks variants even in pure noise, so do not report these as findings."
+        )
+    level = percent(selection.alpha)
+    held = f"the chance of selecting even one unassociated variant is held to {level}"
+    if selection.error_rate == "fdr":
+        held = (
+            f"the expected share of unassociated variants among those selected is held to {level}"
+        )
+    text = held[0].upper() + held[1:] + "."
+    if endpoints > 1:
+        text = f"For each row below, {held}; across rows, the chances of an error add up."
+    if hits:
+        return f"{text} An association is not a cause, and needs replication in another cohort."
+    return f"{text} Finding nothing does not rule out effects smaller than those below."
+
+
+def of_ranking(ranking: Ranking) -> Answer:
+    """Whether the ranking means anything, and what leads it."""
+    findings = []
+    for row in ranking.summary.itertuples():
+        text = "No signal: this ranking is no better than one of shuffled labels."
+        if row.signal:
+            table = ranking.table
+            top = table.feature[(table.endpoint == row.endpoint) & (table["rank"] <= 5)]
+            text = f"Led by {_listed(list(top))} (p for any signal: {p_value(row.p_signal)})."
+        if pd.notna(row.auc):
+            auc = interval(row.auc, row.auc_low, row.auc_high)
+            text += f" The top {row.top} features have a held-out AUC of {auc}."
+        findings.append(Finding(row.endpoint, row.n_cases, row.n_controls, row.signal, text))
+    names = [finding.endpoint for finding in findings if finding.found]
+    headline = "Nothing was found: the features do not tell cases from controls."
+    if names:
+        headline = f"The features tell cases from controls for {_listed(names, 6)}."
+    assurance = (
+        "A ranking orders features; it does not test each one, and some of its top features may "
+        "be noise. Stability shows which would stay on top in another sample."
+    )
+    return Answer(headline, assurance, findings)

@@ -1,0 +1,50 @@
+"""Numbers as a paper would print them."""
+
+import pandas as pd
+
+MISSING = "–"
+
+
+def decimal(value: float, places: int = 2) -> str:
+    """A fixed number of places, or a dash for no value."""
+    return MISSING if pd.isna(value) else f"{value:,.{places}f}".replace("-", "−")
+
+
+def interval(estimate: float, low: float, high: float) -> str:
+    """An estimate with its interval.
+
+    >>> interval(2.5, 1.25, 1234.5)
+    '2.50 (1.25 to 1,234)'
+    """
+    middle, start, end = (decimal(x, 0 if x >= 100 else 2) for x in (estimate, low, high))
+    return middle if MISSING in (middle, start) else f"{middle} ({start} to {end})"
+
+
+def p_value(p: float) -> str:
+    """Two significant figures.
+
+    >>> p_value(0.0312), p_value(3.14e-12), p_value(0)
+    ('0.031', '3.1×10⁻¹²', '<10⁻³⁰⁰')
+    """
+    if pd.isna(p):
+        return MISSING
+    if p >= 0.001:
+        return f"{p:#.2g}"
+    if p < 1e-300:
+        return "<10⁻³⁰⁰"
+    digits, exponent = f"{p:.1e}".split("e")
+    return f"{digits}×10{str(int(exponent)).translate(str.maketrans('-0123456789', '⁻⁰¹²³⁴⁵⁶⁷⁸⁹'))}"
+
+
+def percent(share: float) -> str:
+    """A share, without rounding a small one to nothing."""
+    return MISSING if pd.isna(share) else f"{100 * share:.{2 if share < 0.995 else 3}g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    """A count and its noun.
+
+    >>> counted(1, "variant"), counted(1200, "case")
+    ('1 variant', '1,200 cases')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

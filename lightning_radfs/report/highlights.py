@@ -1,0 +1,40 @@
+"""The few rows of a run's tables that the page has room for."""
+
+import pandas as pd
+
+from lightning_radfs.results.selection import Selection
+
+
+def best_of_each(rows: pd.DataFrame, total: int) -> pd.DataFrame:
+    """At most `total` rows in their own order, the endpoints taking turns."""
+    rows = rows.reset_index(drop=True)
+    turn = rows.groupby("endpoint", sort=False).cumcount()
+    return rows.loc[turn.sort_values(kind="stable").index[:total].sort_values()]
+
+
+def hits(selection: Selection) -> pd.DataFrame:
+    """The selected rows, without the union, which only repeats them."""
+    rows = selection.table[selection.table.selected]
+    return rows[rows.endpoint != "union"]
+
+
+def leads(rows: pd.DataFrame) -> pd.DataFrame:
+    """The hits that lead their LD clump, with its size in `clump`."""
+    lead = rows.lead.where(rows.lead.notna() & (rows.lead != ""), rows.variant)
+    sizes = rows.groupby([rows.endpoint, lead]).variant.transform("size")
+    return rows.assign(clump=sizes)[lead == rows.variant]
+
+
+def variant_groups(selection: Selection) -> pd.DataFrame:
+    """Each endpoint's distinct pairs, triples and patterns, proven interactions first."""
+    rows = selection.interactions
+    if rows.empty:
+        return rows
+    members = [
+        tuple(sorted({variant, *partners.split(";")} - {""}))
+        for variant, partners in zip(rows.variant, rows.partners.fillna(""), strict=True)
+    ]
+    rows = rows.assign(members=members, confirmed=rows.interaction.isin([True]))
+    rows = rows.assign(order=pd.factorize(rows.endpoint)[0])
+    rows = rows.sort_values(["order", "confirmed", "p_adjusted"], ascending=[True, False, True])
+    return rows.drop_duplicates(["endpoint", "members"])

@@ -1,0 +1,151 @@
+"""`report.html`: one page that needs no other file, and its figures as files beside it."""
+
+import platform
+from base64 import b64encode
+from collections.abc import Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from lightning_radfs import __version__
+from lightning_radfs.report import (
+    answer,
+    canvas,
+    formats,
+    highlights,
+    hit_plots,
+    performance_plots,
+    ranking_plots,
+    scan_plots,
+    study_plots,
+)
+from lightning_radfs.results.ranking import Ranking
+from lightning_radfs.results.run import Results
+from lightning_radfs.results.selection import Selection
+from lightning_radfs.risk.pgs_catalog import obstacle
+from lightning_radfs.stats.performance import roc_curve
+
+Figures = Iterator[tuple[str, Figure]]
+
+_TABLE_ROWS, _FIGURE_ROWS = 100, 24
+_LIBRARIES = "lightning", "torch", "numpy", "scipy", "pandas"
+
+
+def write_report(results: Results, folder: Path) -> None:
+    """Write `report.html` and `figures/*.svg` into `folder`. Neither holds a person's ID."""
+    unit = "feature" if results.selection is None else "variant"
+    with canvas.house_style():
+        images = {name: canvas.to_svg(figure) for name, figure in _figures(results, unit)}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("lightning_radfs.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html").render(
+        results=results,
+        unit=unit,
+        images={name: b64encode(svg).decode() for name, svg in images.items()},
+        numbered=[],
+        show=formats,
+        max_panels=canvas.MAX_PANELS,
+        version=__version__,
+        libraries={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        **_content(results),
+    )
+    figures = Path(folder, "figures")
+    figures.mkdir(parents=True, exist_ok=True)
+    for name, svg in images.items():
+        (figures / f"{name}.svg").write_bytes(svg)
+    Path(folder, "report.html").write_text(page, encoding="utf-8")
+
+
+def _content(results: Results) -> dict[str, Any]:
+    """The answers, and each table with the number of rows that it was cut from."""
+    answers, tables = [], {}
+    unexported: dict[str, list[str]] = {}
+    if selection := results.selection:
+        answers.append(answer.of_selection(selection, results.endpoints))
+        tables["hits"] = highlights.leads(highlights.hits(selection))
+        tables["groups"] = highlights.variant_groups(selection)
+    if ranking := results.ranking:
+        answers.append(answer.of_ranking(ranking))
+        tables["features"] = ranking.table[ranking.table["rank"] <= 20]
+    if results.risk:
+        tables["terms"] = results.risk.terms
+        for name, score in results.risk.scores.items():
+            if reason := obstacle(score):
+                unexported.setdefault(reason, []).append(name)
+    tables = {name: rows for name, rows in tables.items() if len(rows)}
+    return {
+        "answers": answers,
+        "unexported": unexported,
+        "totals": {name: len(rows) for name, rows in tables.items()},
+        "tables": {
+            name: highlights.best_of_each(rows, _TABLE_ROWS).to_dict("records")
+            for name, rows in tables.items()
+        },
+    }
+
+
+def _figures(results: Results, unit: str) -> Figures:
+    yield "flow", study_plots.flow(results, unit)
+    if results.endpoints.shape[1] > 1:
+        yield "overlap", study_plots.overlap(results.endpoints)
+    if len(results.history):
+        yield "training", study_plots.training(results.history)
+    if results.selection:
+        yield from _selection_figures(results.selection)
+    if results.ranking:
+        yield from _ranking_figures(results.ranking)
+    if results.risk and len(results.risk.curves):
+        aucs = results.risk.performance.set_index("endpoint").auc.to_dict()
+        yield "risk_roc", performance_plots.roc(results.risk.curves, aucs)
+        yield "risk_calibration", performance_plots.calibration(results.risk.curves)
+
+
+def _selection_figures(selection: Selection) -> Figures:
+    hits = highlights.hits(selection)
+    found = set(hits.endpoint)
+    table = selection.table[selection.table.endpoint != "union"]
+    names = list(table.endpoint.unique())
+    first = sorted(names, key=lambda name: name not in found)[: canvas.MAX_PANELS]
+    scans = {name: rows for name, rows in table.groupby("endpoint", sort=False) if name in first}
+    if table.p_single.notna().any():
+        yield "manhattan", scan_plots.manhattan(scans)
+        yield "qq", scan_plots.qq(scans)
+    if len(limits := selection.detectable):
+        yield "power", scan_plots.power({name: limits[limits.endpoint == name] for name in scans})
+    if len(hits):
+        leads = highlights.leads(hits)
+        yield "forest", hit_plots.forest(highlights.best_of_each(leads, _FIGURE_ROWS))
+        if len(names) > 1:
+            variants = highlights.best_of_each(
+                leads.drop_duplicates("variant"), _FIGURE_ROWS
+            ).variant
+            yield "variants_by_endpoint", hit_plots.by_endpoint(table, list(variants))
+    if len(groups := highlights.variant_groups(selection)):
+        yield "interactions", hit_plots.interactions(highlights.best_of_each(groups, 14))
+    if len(selection.errors) and len(errors := selection.errors.dropna(subset="error")):
+        top = highlights.best_of_each(errors[["endpoint", "variant"]].drop_duplicates(), 6)
+        yield "errors", hit_plots.errors(top.merge(errors))
+
+
+def _ranking_figures(ranking: Ranking) -> Figures:
+    top = ranking.table[ranking.table["rank"] <= 20]
+    yield "top_features", ranking_plots.top_features(highlights.best_of_each(top, 30))
+    if len(ranking.latent):
+        yield "latent", ranking_plots.latent(ranking.latent)
+    if len(ranking.held_out):
+        curves = []
+        for name, rows in ranking.held_out.groupby("endpoint", sort=False):
+            x, y = roc_curve(rows.case.to_numpy(bool), rows.score.to_numpy(), np.zeros(len(rows)))
+            curves.append(pd.DataFrame({"endpoint": name, "curve": "roc", "x": x, "y": y}))
+        aucs = ranking.summary.set_index("endpoint").auc.to_dict()
+        yield "ranking_roc", performance_plots.roc(pd.concat(curves), aucs)

@@ -1,0 +1,90 @@
+"""Saved scores applied to people whom they have not seen."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.align import Alignment, align
+from lightning_radfs.io.covariates import level_words
+from lightning_radfs.io.endpoints import cell_values
+from lightning_radfs.io.files import examples, find_column
+from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.io.people import read_people
+from lightning_radfs.results.risk import Score
+from lightning_radfs.stats.ridge_logistic import sigmoid
+
+MIN_CALLED = 0.5
+
+
+def apply_scores(
+    scores: Sequence[Score], genotypes: Any, covariates: Any = None, id_column: str | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Score a cohort, matching its alleles to the scores'. Returns a table and notes.
+
+    The table has a row for each endpoint and person. `genetic_score` is the genetic part of the
+    log odds, `risk` the probability of being a case, and `called` the share of the score's
+    variants that the person has. Under one half, the first two are empty.
+    """
+    alignment = _read(scores, genotypes, id_column)
+    cohort, notes = alignment.cohort, list(alignment.notes)
+    sheet = None
+    if covariates is not None:
+        sheet = read_people(covariates, cohort.samples, id_column).reindex(cohort.samples)
+    parts = []
+    for score in scores:
+        rows = pd.Index(cohort.variants.variant).get_indexer(score.variants.variant)
+        dosages = cohort.dosages(rows).T.astype(float)
+        called = 1 - np.isnan(dosages).mean(axis=1)
+        genetic = np.where(called >= MIN_CALLED, score.model.genetic(dosages), np.nan)
+        if few := int(np.isnan(genetic).sum()):
+            notes.append(f"{score.endpoint}: {few:,} people have too few calls to be scored.")
+        design = np.full((len(dosages), len(score.covariates)), np.nan)
+        if score.covariates and sheet is None:
+            notes.append(f"{score.endpoint}: a risk needs the covariates; give --phenotypes.")
+        elif score.covariates:
+            design = np.column_stack([_covariate(sheet, name, score) for name in score.covariates])
+            if lacking := int(np.isnan(design).any(axis=1).sum()):
+                notes.append(
+                    f"{score.endpoint}: {lacking:,} people have no risk, because a covariate is "
+                    "missing or has a level that the training cohort lacked."
+                )
+        log_odds = score.model.intercept + design @ score.model.covariate_weights + genetic
+        with np.errstate(invalid="ignore"):
+            columns = {"genetic_score": genetic, "risk": sigmoid(log_odds), "called": called}
+        parts.append(pd.DataFrame({"sample": cohort.samples, "endpoint": score.endpoint} | columns))
+    return pd.concat(parts, ignore_index=True), notes
+
+
+def _covariate(sheet: pd.DataFrame, column: str, score: Score) -> np.ndarray:
+    """A column coded as in training. A level unseen there is NaN, never the reference level."""
+    for name, levels in score.levels.items():
+        if column in (f"{name}={level}" for level in levels):
+            words = level_words(sheet[find_column(name, sheet.columns)])
+            return np.where(np.isin(words, levels), words == column[len(name) + 1 :], np.nan)
+    words, numbers = cell_values(sheet[find_column(column, sheet.columns)])
+    if odd := sorted(set(words[np.isnan(numbers)]) - {""}):
+        raise InputError(
+            f"Covariate {column!r} was a number in training, but holds {examples(odd)}."
+        )
+    return numbers
+
+
+def _read(scores: Sequence[Score], genotypes: Any, id_column: str | None) -> Alignment:
+    """Read only the scores' variants, by any of their names, and count their effect alleles."""
+    categories = scores[0].model.frequencies.shape[1]
+    copies = np.linspace(0, 1, categories)
+    tables = [s.variants.assign(frequency=s.model.frequencies @ copies) for s in scores]
+    wanted = pd.concat(tables).drop_duplicates("variant").reset_index(drop=True)
+    names = [*wanted.variant, *(f"{v.chrom}:{v.pos}" for v in wanted.itertuples() if v.pos)]
+    names += [re.sub(r"[_:][ACGT]+$", "", name) for name in wanted.variant]
+    cohort = read_genotypes(genotypes, names, categories=categories, id_column=id_column)
+    if cohort.categories != categories:
+        raise InputError(
+            f"The score was trained on values from 0 to {categories - 1}, but these genotypes run "
+            f"from 0 to {cohort.categories - 1}. Give them in the coding of the training cohort."
+        )
+    return align(cohort, wanted)

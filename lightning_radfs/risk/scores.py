@@ -1,0 +1,58 @@
+"""From a study and its selected variants to a score for each endpoint."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.data.study import Study
+from lightning_radfs.results.risk import VARIANT_FIELDS, Score
+from lightning_radfs.risk.fitting import MAX_VARIANTS, Recipe, fit_risk
+
+
+def outcomes(endpoints: pd.DataFrame) -> pd.DataFrame:
+    """The endpoints and, if there are several, `any`: its non-cases are the shared controls."""
+    return endpoints.assign(any=endpoints.max(axis=1)) if endpoints.shape[1] > 1 else endpoints
+
+
+def selected_variants(table: pd.DataFrame, endpoint: str) -> list[str]:
+    """An endpoint's hits; for `any`, every endpoint's. Past the limit, lead variants go first."""
+    hits = table[table.selected]
+    if endpoint != "any":
+        hits = hits[hits.endpoint == endpoint]
+    hits = hits.assign(follower=hits.lead != hits.variant).sort_values(["follower", "p_adjusted"])
+    return list(hits.variant.unique()[:MAX_VARIANTS])
+
+
+def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) -> Score:
+    """Fit on the people whose outcome is known. With no variants, the covariates stand alone."""
+    outcome = outcomes(study.endpoints)[endpoint].to_numpy(float)
+    known = ~np.isnan(outcome)
+    cohort = study.cohort.take(np.flatnonzero(study.cohort.variants.variant.isin(variants)))
+    dosages, covariates = cohort.dosages().T[known], study.covariates.to_numpy(float)[known]
+    model = fit_risk(dosages, covariates, outcome[known], cohort.categories, recipe)
+
+    # A new cohort should need only the variants that the score uses.
+    in_itemsets = [variant for itemset in model.itemsets for variant, _ in itemset]
+    used = np.union1d(np.flatnonzero(model.allele_weights), in_itemsets).astype(int)
+    model = replace(
+        model,
+        frequencies=model.frequencies[used],
+        allele_weights=model.allele_weights[used],
+        itemsets=[
+            tuple((int(used.searchsorted(variant)), group) for variant, group in itemset)
+            for itemset in model.itemsets
+        ],
+    )
+    table = cohort.variants.iloc[used][VARIANT_FIELDS].reset_index(drop=True)
+    counts = int((outcome == 1).sum()), int((outcome == 0).sum())
+    return Score(
+        endpoint, recipe.method, *counts, table, list(study.covariates), study.levels, model
+    )
+
+
+def predict(score: Score, study: Study) -> np.ndarray:
+    """Log odds for people of the score's own study, whose alleles need no matching."""
+    rows = pd.Index(study.cohort.variants.variant).get_indexer(score.variants.variant)
+    covariates = study.covariates[score.covariates].to_numpy(float)
+    return score.model.log_odds(study.cohort.dosages(rows).T, covariates)

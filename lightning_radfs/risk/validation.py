@@ -1,0 +1,81 @@
+"""Cross-validation in which a held-out person touches neither the selection nor the fit."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.data.study import Study
+from lightning_radfs.errors import InputError
+from lightning_radfs.risk.fitting import Recipe
+from lightning_radfs.risk.scores import fit_score, outcomes, predict, selected_variants
+from lightning_radfs.stats import performance
+from lightning_radfs.stats.ridge_logistic import sigmoid
+
+
+def check_folds(endpoints: pd.DataFrame, count: int) -> None:
+    """Refuse more folds than an endpoint has cases or non-cases."""
+    for name, status in outcomes(endpoints).items():
+        cases, controls = (status == 1).sum(), (status == 0).sum()
+        if min(cases, controls) < count:
+            raise InputError(
+                f"{name} has {cases} cases and {controls} non-cases, too few for {count} folds. "
+                "Lower risk.cv_folds, or leave that endpoint out."
+            )
+
+
+def assign_folds(endpoints: pd.DataFrame, count: int, seed: int) -> np.ndarray:
+    """Deal people into folds so that each gets its share of cases, the rarest endpoint's first."""
+    commonest_first = endpoints.sum().sort_values(ascending=False).index
+    shuffle = np.random.default_rng(seed).random(len(endpoints))
+    order = np.lexsort([shuffle, *endpoints[commonest_first].fillna(-1).to_numpy().T])
+    return order.argsort() % count
+
+
+def predict_fold(
+    study: Study, held_out: np.ndarray, select: Callable[[Study], pd.DataFrame], recipe: Recipe
+) -> pd.DataFrame:
+    """Select and fit without the `held_out` people, then score those with a known outcome.
+
+    `select` turns a study into a selection table.
+    """
+    training = study.take(np.flatnonzero(~held_out))
+    table = select(training)
+    parts = []
+    for name, status in outcomes(study.endpoints).items():
+        variants = selected_variants(table, name)
+        scored = held_out & status.notna().to_numpy()
+        columns = {
+            "endpoint": name,
+            "case": status.to_numpy()[scored] == 1,
+            "log_odds": predict(fit_score(training, name, variants, recipe), study)[scored],
+            "baseline": predict(fit_score(training, name, [], recipe), study)[scored],
+            "variants": len(variants),
+        }
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts)
+
+
+def evaluate(folds: list[pd.DataFrame], with_covariates: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`Risk.performance` and `Risk.curves`, from the predictions of each fold."""
+    predictions = pd.concat([rows.assign(fold=index) for index, rows in enumerate(folds)])
+    summaries, curves = [], []
+    for name, rows in predictions.groupby("endpoint", sort=False):
+        case, log_odds, baseline, fold = (
+            rows[column].to_numpy() for column in ("case", "log_odds", "baseline", "fold")
+        )
+        summaries.append(
+            {"endpoint": name}
+            | performance.summarise(case, log_odds, baseline, fold)
+            | {"folds": len(folds), "folds_with_variants": rows.fold[rows.variants > 0].nunique()}
+        )
+        shapes = {
+            "roc": performance.roc_curve(case, log_odds, fold),
+            "calibration": performance.calibration_curve(case, sigmoid(log_odds)),
+        }
+        if with_covariates:
+            shapes["roc_covariates"] = performance.roc_curve(case, baseline, fold)
+        for curve, arrays in shapes.items():
+            columns = dict(zip(("x", "y", "low", "high"), arrays, strict=False))
+            curves.append(pd.DataFrame({"endpoint": name, "curve": curve} | columns))
+    return pd.DataFrame(summaries), pd.concat(curves, ignore_index=True)
