@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from lightning_radfs.results.ranking import Ranking
+from lightning_radfs.results.risk import Risk
 from lightning_radfs.results.selection import Selection
 
 
@@ -22,6 +24,8 @@ class Results:
             accuracy or auc), `value`.
         samples: `samples.tsv`. Columns: `sample`, `status`, `fold`, `anomaly_score`.
         selection: From `KSDeltaSelection`.
+        ranking: From `ExtremePseudoSampling`.
+        risk: From `RiskScoring`.
     """
 
     endpoints: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -33,3 +37,13 @@ class Results:
     history: pd.DataFrame = field(default_factory=pd.DataFrame)
     samples: pd.DataFrame = field(default_factory=pd.DataFrame)
     selection: Selection | None = None
+    ranking: Ranking | None = None
+    risk: Risk | None = None
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """`selection.tsv`, or `ranking.tsv` if nothing selected variants."""
+        answer = self.selection or self.ranking
+        if answer is None:
+            raise AttributeError("This run has no table: neither selection nor ranking was on.")
+        return answer.table

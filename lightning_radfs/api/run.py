@@ -1,0 +1,134 @@
+"""Fit a model on data with some stages: what `select`, `rank` and the command all do."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+import yaml
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.callbacks import ProgressBar
+
+from lightning_radfs.callbacks.folder import RunFolder
+from lightning_radfs.callbacks.history import TrainingHistory
+from lightning_radfs.callbacks.progress import Narrator, Progress
+from lightning_radfs.callbacks.trainer import hushed, make_trainer
+from lightning_radfs.data.base import FeatureDataModule
+from lightning_radfs.errors import InputError
+from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.checkpoint import check_format
+from lightning_radfs.options import CONFIG_VERSION, plain
+from lightning_radfs.results.run import Results
+
+# Each stage's key in a config, in the order in which the stages run.
+STAGE_KEYS = {
+    "TrainingHistory": "history",
+    "AnomalyScoring": "anomaly",
+    "KSDeltaSelection": "selection",
+    "ExtremePseudoSampling": "eps",
+    "RiskScoring": "risk",
+}
+
+
+def run(
+    model: Autoencoder,
+    datamodule: FeatureDataModule,
+    stages: Sequence[Callback],
+    *,
+    seed: int = 0,
+    epochs: int | None = None,
+    out: str | Path | None = None,
+    quiet: bool = True,
+    trainer: dict[str, Any] | None = None,
+    ckpt_path: str | Path | None = None,
+) -> Results:
+    """Train `model` in place, run the stages and return what they found.
+
+    Args:
+        model: The ensemble. A seed given to it takes the place of `seed`.
+        datamodule: The data.
+        stages: Fit-end callbacks, in order.
+        seed: Decides everything random.
+        epochs: By default those of the size rule.
+        out: A folder for the run's files. Without it nothing is written.
+        quiet: If false, show the progress bar and the summary.
+        trainer: Options for Lightning's Trainer.
+        ckpt_path: A checkpoint of this same run, to resume from.
+    """
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if model.hparams.get("seed") is None:
+        model.seed = int(seed)
+    options = {"max_epochs": epochs} | (trainer or {})
+    stages, folder = list(stages), None
+    if out is not None:
+        if not any(isinstance(stage, TrainingHistory) for stage in stages):
+            stages.insert(0, TrainingHistory())
+        folder = RunFolder(out, _config(model, datamodule, stages, options))
+    with hushed():
+        fit(assemble(options, stages, folder, quiet), model, datamodule, ckpt_path)
+    return model.results
+
+
+def assemble(
+    options: dict[str, Any], stages: Sequence[Callback], folder: RunFolder | None, quiet: bool
+) -> Trainer:
+    """A Trainer that runs the stages, then writes the folder, then prints the summary."""
+    callbacks = [*stages, *([folder] if folder else []), *([] if quiet else [Narrator()])]
+    given = options.get("callbacks") or []
+    has_bar = any(
+        isinstance(c, ProgressBar) for c in (given if isinstance(given, list) else [given])
+    )
+    shown = options.get("enable_progress_bar")
+    shown = (has_bar or not quiet) if shown is None else shown
+    if shown and not has_bar:
+        callbacks.append(Progress())
+    return make_trainer(options | {"enable_progress_bar": shown}, callbacks)
+
+
+def fit(
+    trainer: Trainer, model: Autoencoder, data: FeatureDataModule, ckpt_path: str | Path | None
+) -> None:
+    """Fit, or resume from a checkpoint, which is never allowed to run code."""
+    if ckpt_path is not None:
+        read_checkpoint(ckpt_path)
+    trainer.fit(model, datamodule=data, ckpt_path=ckpt_path, weights_only=True)
+
+
+def read_checkpoint(path: str | Path) -> dict[str, Any]:
+    """A local checkpoint's plain contents, or one line on why there are none."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no checkpoint file {path}.")
+    try:
+        # torch does not check the archive's checksums, and would load damaged weights.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        checkpoint = torch.load(path, "cpu", weights_only=True, mmap=True)
+    except (zipfile.BadZipFile, UnpicklingError, RuntimeError, EOFError) as error:
+        raise InputError(f"{path} is damaged, or is not a lightning_radfs checkpoint.") from error
+    check_format(checkpoint)
+    return checkpoint
+
+
+def _config(
+    model: Autoencoder, data: FeatureDataModule, stages: list[Any], trainer: dict[str, Any]
+) -> str:
+    def described(made: object, arguments: dict[str, Any]) -> dict[str, Any]:
+        name = f"{type(made).__module__}.{type(made).__qualname__}"
+        return {"class_path": name, "init_args": plain(arguments)}
+
+    config = {
+        "config_version": CONFIG_VERSION,
+        "seed_everything": model.seed,
+        "model": described(model, dict(model.hparams)),
+        "data": described(data, data.given),
+        "trainer": {key: value for key, value in plain(trainer).items() if key != "callbacks"},
+        **{key: {"enabled": False} for key in STAGE_KEYS.values()},
+    }
+    for stage in stages:
+        if key := STAGE_KEYS.get(type(stage).__name__):
+            config[key] = plain(stage.given) | {"enabled": stage.enabled}
+    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)

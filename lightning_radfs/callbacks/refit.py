@@ -1,0 +1,38 @@
+"""Repeat a fit's training and selection on other people, as cross-validation must."""
+
+import copy
+from typing import Any
+
+from lightning.pytorch import Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.rank_zero import rank_zero_only
+
+from lightning_radfs.callbacks.selection import KSDeltaSelection
+from lightning_radfs.callbacks.trainer import hushed, make_trainer
+from lightning_radfs.data.genotypes import GenotypeDataModule
+from lightning_radfs.data.study import Study
+from lightning_radfs.results.run import Results
+
+
+def refit(trainer: Trainer, pl_module: Any, study: Study) -> Results:
+    """The selection that this fit would have made on `study`, on this rank alone and quietly."""
+    model, device = pl_module.untrained(), trainer.strategy.root_device
+    model.seed = pl_module.job.seed
+    stages: list[Any] = trainer.callbacks  # type: ignore[attr-defined]
+    options = {
+        "accelerator": device.type,
+        "devices": [device.index] if device.type == "cuda" else 1,
+        "precision": trainer.precision,
+        "max_epochs": trainer.current_epoch,
+        "enable_progress_bar": False,
+        "plugins": [LightningEnvironment()],
+    }
+    selection = [copy.copy(stage) for stage in stages if isinstance(stage, KSDeltaSelection)]
+    # A one-device Trainer declares its process to be rank 0, for the whole interpreter.
+    rank = rank_zero_only.rank
+    try:
+        with hushed():
+            make_trainer(options, list(selection)).fit(model, GenotypeDataModule(study))
+    finally:
+        rank_zero_only.rank = rank
+    return model.results

@@ -1,0 +1,61 @@
+"""The Trainer that the command and the Python functions share."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch import Callback, Trainer
+
+from lightning_radfs.models.sizing import size_for
+
+
+def trainer_defaults() -> dict[str, Any]:
+    """One device, and no files but the run's own. Apple's GPUs lack the float64 of the tests."""
+    return {
+        "accelerator": "auto" if not torch.backends.mps.is_available() else "cpu",
+        "devices": 1,
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+    }
+
+
+class EpochsBySize(Callback):
+    """Set `max_epochs` once the data are read, so that all ranks can read them at the same time."""
+
+    def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        features = len(trainer.datamodule.features)  # type: ignore[attr-defined]
+        trainer.fit_loop.max_epochs = 0 if pl_module.frozen else size_for(features).epochs
+
+
+def make_trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
+    """A Trainer with `callbacks` after any in `options`, and by default the size rule's epochs."""
+    options = trainer_defaults() | options
+    given = options.pop("callbacks", None) or []
+    callbacks = [*(given if isinstance(given, list) else [given]), *callbacks]
+    if options.get("max_epochs") is None and options.get("max_steps", -1) == -1:
+        options["max_epochs"] = 0
+        callbacks.insert(0, EpochsBySize())
+    return Trainer(**options, callbacks=callbacks)
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Hold back Lightning's tips and its notes on hardware; its errors still show."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", PossibleUserWarning)
+        warnings.filterwarnings("ignore", ".*LeafSpec.*")
+        warnings.filterwarnings("ignore", ".*sync_dist=True.*")
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.WARNING)
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)

@@ -1,0 +1,132 @@
+"""`radfs fit`: a LightningCLI whose stages have flags of their own."""
+
+import sys
+from argparse import ArgumentError
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lightning.pytorch import Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+import lightning_radfs as radfs
+from lightning_radfs.api.run import STAGE_KEYS, assemble, fit
+from lightning_radfs.callbacks.folder import RunFolder
+from lightning_radfs.callbacks.history import TrainingHistory
+from lightning_radfs.callbacks.trainer import hushed, trainer_defaults
+from lightning_radfs.data.base import FeatureDataModule
+from lightning_radfs.errors import InputError
+from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.options import CONFIG_VERSION
+from lightning_radfs.shipped_files import shipped
+
+DESCRIPTION = """Train the ensemble, then select variants or rank features. For example: radfs fit
+--data.genotypes cohort.vcf.gz --data.phenotypes toxicity.csv --data.endpoints '[fibrosis,oedema]'
+--data.covariates '[dose,centre]' --out results. For the options of the data and the model, run
+radfs fit --data.help GenotypeDataModule or radfs fit --model.help DenoisingSparseAE."""
+
+
+class FitCLI(LightningCLI):
+    """Parses the options and builds the model, the data and the Trainer."""
+
+    def __init__(self, argv: list[str]) -> None:
+        super().__init__(
+            Autoencoder,
+            FeatureDataModule,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            save_config_callback=None,
+            trainer_defaults=trainer_defaults(),
+            seed_everything_default=0,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            parser_kwargs={"prog": "radfs fit", "description": DESCRIPTION, "exit_on_error": False},
+            args=argv,
+            run=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        # Once imported, the shipped classes can be named without their package.
+        classes = {name: getattr(radfs, name) for name in _SHIPPED}
+        classes["TrainingHistory"] = TrainingHistory
+        for name, key in STAGE_KEYS.items():
+            parser.add_lightning_class_args(classes[name], key)
+        parser.set_defaults(
+            {
+                "model": {"class_path": "lightning_radfs.DenoisingSparseAE"},
+                "data": {"class_path": "lightning_radfs.GenotypeDataModule"},
+                "eps.enabled": False,
+            }
+        )
+        add = parser.add_argument
+        add("--out", type=str, default="radfs_results", help="The folder for the run's files.")
+        add("--ckpt_path", type=str | None, default=None, help="A checkpoint to resume from.")
+        add("--checkpoint_seconds", type=float, default=30.0, help="How often to save last.ckpt.")
+        add("--config_version", type=int, default=CONFIG_VERSION, help="The config's format.")
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.config = parser.parse_args(_with_shipped_configs(args))
+        if self.config.config_version > CONFIG_VERSION:
+            raise InputError("This config was written by a later release; upgrade lightning_radfs.")
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        saved = self.config.clone()
+        saved.ckpt_path = None
+        text = self.parser.dump(saved, skip_none=False)
+        folder = RunFolder(self.config.out, text, self.config.checkpoint_seconds)
+        stages = [self.config_init[key] for key in STAGE_KEYS.values()]
+        return assemble(dict(vars(self.config_init.trainer)), stages, folder, quiet=False)
+
+
+_SHIPPED = (
+    "DenoisingSparseAE",
+    "VAE",
+    "GenotypeDataModule",
+    "ExpressionDataModule",
+    "AnomalyScoring",
+    "KSDeltaSelection",
+    "ExtremePseudoSampling",
+    "RiskScoring",
+)
+
+
+def main(argv: list[str]) -> None:
+    """Run `radfs fit` with these options."""
+    # As under `python -m`, `--model my_package.MyAutoencoder` may lie in the current folder.
+    sys.path.append(str(Path.cwd()))
+    with hushed():
+        with _as_input_error(ArgumentError, ValueError, MisconfigurationException):
+            cli = FitCLI(argv)
+        try:
+            with _as_input_error(MisconfigurationException):
+                fit(cli.trainer, cli.model, cli.datamodule, cli.config.ckpt_path)  # type: ignore[arg-type]
+        except RuntimeError as error:
+            if cli.trainer.world_size > 1 and any(w in str(error) for w in ("gloo", "NCCL")):
+                raise ConnectionError(f"Lost contact with another process: {error}") from error
+            raise
+
+
+@contextmanager
+def _as_input_error(*kinds: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except kinds as error:
+        raise InputError(str(error)) from error
+
+
+def _with_shipped_configs(argv: list[str]) -> list[str]:
+    """Point `configs/NAME.yaml` at the shipped file where the current folder has none."""
+    words = []
+    for word in argv:
+        words += word.split("=", 1) if word.startswith("--config=") else [word]
+    for index, flag in enumerate(words[:-1]):
+        path = Path(words[index + 1])
+        if flag in ("-c", "--config") and path.parent == Path("configs") and not path.exists():
+            found = shipped("configs") / path.name
+            if not found.is_file():
+                names = ", ".join(sorted(file.name for file in found.parent.glob("*.yaml")))
+                raise InputError(f"There is no {path}; the shipped configs are {names}.")
+            words[index + 1] = str(found)
+    return words

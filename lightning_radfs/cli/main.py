@@ -1,0 +1,42 @@
+"""The `radfs` command. It imports only the subcommand that it runs."""
+
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from lightning_radfs import __version__
+from lightning_radfs.errors import InputError
+
+COMMANDS = {
+    "fit": "train the ensemble, then select variants or rank features",
+    "check": "read a study and show its quality control, without training",
+    "score": "apply a saved risk score to a new cohort",
+    "simulate": "write a simulated cohort with a known answer",
+}
+
+
+def main(argv: list[str] | None = None) -> None:
+    """Run a subcommand, and report a user's mistake in one line."""
+    command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command == "--version":
+        print(f"radfs {__version__}")
+    elif command in ("-h", "--help"):
+        print("usage: radfs COMMAND [options]\n\ncommands:")
+        print(*(f"  {name:10}{job}" for name, job in COMMANDS.items()), sep="\n")
+        print("\nTry: radfs fit --config configs/demo.yaml\nMore: radfs COMMAND --help")
+    elif command not in COMMANDS:
+        _fail(f"There is no command {command!r}; use one of {', '.join(COMMANDS)}.", 2)
+    else:
+        try:
+            import_module(f"lightning_radfs.cli.{command}").main(rest)
+        except InputError as error:
+            _fail(str(error), 2)
+        except OSError as error:
+            _fail(str(error), 1)
+        except KeyboardInterrupt:
+            _fail("Interrupted.", 130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"radfs: error: {' '.join(message.split())}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,56 @@
+"""What a model needs from its DataModule."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import pandas as pd
+import torch
+from lightning.pytorch import LightningDataModule
+
+from lightning_radfs.options import Configured
+from lightning_radfs.results.run import Results
+from lightning_radfs.stats.sources import Genotypes
+
+
+class FeatureDataModule(Configured, LightningDataModule, ABC):
+    """Features of some people, read by blocks, and those people's endpoints.
+
+    Every learner draws its own batches on the device, so the loader only counts the model's
+    rounds of waves.
+    """
+
+    @property
+    @abstractmethod
+    def features(self) -> pd.DataFrame:
+        """A row for each feature, of plain values: its `name`, and whatever else aligns it."""
+
+    @property
+    @abstractmethod
+    def endpoints(self) -> pd.DataFrame:
+        """People by endpoints, indexed by ID: 1 case, 0 non-case, NaN unknown."""
+
+    @property
+    def categories(self) -> int:
+        """The number of genotype classes, or 0 for continuous features."""
+        return 0
+
+    @abstractmethod
+    def inputs(self, device: torch.device) -> Genotypes:
+        """Float32 `[features, people]` on a device, NaN where missing."""
+
+    def truth(self, device: torch.device) -> Genotypes | None:
+        """The true values behind noisy inputs, if they are known."""
+        return None
+
+    def windows(self, width: int, device: torch.device) -> list[slice]:
+        """The runs of features that single networks see. Unordered features are one window."""
+        return [slice(0, len(self.features))]
+
+    def new_results(self) -> Results:
+        """The results of a fit that is about to start."""
+        return Results(endpoints=self.endpoints, n_features=len(self.features))
+
+    def train_dataloader(self) -> Any:
+        assert self.trainer is not None
+        model: Any = self.trainer.lightning_module
+        return range(model.job.rounds)

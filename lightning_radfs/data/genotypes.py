@@ -1,0 +1,118 @@
+"""The DataModule of a genotyped cohort."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from lightning_radfs.data.base import FeatureDataModule
+from lightning_radfs.data.study import QC, Reading, Study, load_study
+from lightning_radfs.errors import InputError
+from lightning_radfs.io.cohort import Cohort
+from lightning_radfs.results.run import Results
+from lightning_radfs.simulation import demo_cohort
+from lightning_radfs.stats.windows import ld_windows
+
+
+class DeviceCohort:
+    """A cohort's compact codes on a device: the `Genotypes` of `stats.sources`."""
+
+    def __init__(self, cohort: Cohort, device: torch.device) -> None:
+        self.scale, self.missing = cohort.scale, cohort.missing
+        codes = torch.from_numpy(np.require(cohort.codes, requirements="CW"))
+        self.dtype = codes.dtype
+        # torch can convert uint16 but not index it on every device.
+        self.codes = codes.view(torch.int16 if codes.itemsize == 2 else codes.dtype).to(device)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.codes.shape)
+
+    def __getitem__(self, variants: slice | Tensor) -> Tensor:
+        block = self.codes[variants].view(self.dtype).float()
+        if block.numel() and (block.is_cuda or block.max() == self.missing):
+            block.masked_fill_(block == self.missing, torch.nan)
+        return block if self.scale == 1 else block.div_(self.scale)
+
+
+class GenotypeDataModule(FeatureDataModule):
+    """Genotypes joined on ID with endpoints and covariates. Files are read on first use.
+
+    Args:
+        genotypes: A file, a list or pattern of files, a DataFrame with people as the index, an
+            array, or "demo" for the built-in simulated cohort.
+        phenotypes: The table of endpoints and covariates. Without it they are columns of the
+            genotype table.
+        endpoints: Column names, or rules such as fibrosis>=2. By default, every column of the
+            phenotypes that holds cases and controls.
+        covariates: Column names, or a table whose columns are all covariates.
+        truth: True calls of the same people. By default, the dosages rounded.
+        reading: Which part of the files to read.
+        qc: What quality control drops.
+    """
+
+    def __init__(
+        self,
+        genotypes: Any = None,
+        phenotypes: Any = None,
+        endpoints: list[str | int] | str | None = None,
+        covariates: Any = None,
+        truth: Any = None,
+        reading: Reading = Reading(),  # noqa: B008
+        qc: QC = QC(),  # noqa: B008
+    ) -> None:
+        super().__init__()
+        if genotypes is None:
+            raise InputError(
+                "Name the genotypes with --data.genotypes, or try --config configs/demo.yaml."
+            )
+        self._sources = genotypes, phenotypes, endpoints, covariates, truth, reading, qc
+        self._on_device: dict[tuple[str, torch.device], DeviceCohort] = {}
+
+    @cached_property
+    def study(self) -> Study:
+        """The people and variants that passed quality control."""
+        genotypes, phenotypes, *others = self._sources
+        if isinstance(genotypes, Study):
+            return genotypes
+        if isinstance(genotypes, str) and genotypes == "demo":
+            demo = demo_cohort()
+            genotypes = demo.dosages
+            phenotypes = demo.phenotypes if phenotypes is None else phenotypes
+        return load_study(genotypes, phenotypes, *others)
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        variants = self.study.cohort.variants
+        return variants.drop(columns="r2").rename(columns={"variant": "name"})
+
+    @property
+    def endpoints(self) -> pd.DataFrame:
+        return self.study.endpoints
+
+    @property
+    def categories(self) -> int:
+        return int(self.study.cohort.categories)
+
+    def inputs(self, device: torch.device) -> DeviceCohort:
+        return self._moved("inputs", self.study.cohort, device)
+
+    def truth(self, device: torch.device) -> DeviceCohort | None:
+        return None if self.study.truth is None else self._moved("truth", self.study.truth, device)
+
+    def windows(self, width: int, device: torch.device) -> list[slice]:
+        return ld_windows(self.inputs(device), self.features["chrom"].to_numpy(), width)
+
+    def new_results(self) -> Results:
+        results, study = super().new_results(), self.study
+        results.covariates = list(study.covariates.columns)
+        results.exclusions, results.notes = study.exclusions, list(study.notes)
+        return results
+
+    def _moved(self, name: str, cohort: Cohort, device: torch.device) -> DeviceCohort:
+        if (name, device) not in self._on_device:
+            self._on_device[name, device] = DeviceCohort(cohort, device)
+        return self._on_device[name, device]

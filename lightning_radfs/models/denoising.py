@@ -1,0 +1,42 @@
+"""The denoising sparse autoencoder of Mapelli 2022."""
+
+from typing import Any
+
+from torch import nn
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.layers import mlp
+
+
+class DenoisingSparseAE(Autoencoder):
+    """Dosages in, genotype probabilities out, with an L1 penalty on the latent code.
+
+    Args:
+        layers: The encoder's widths, ending with the code; the decoder mirrors them. By default
+            [90, 50], the paper's 90-50-90, and smaller on large cohorts.
+        activation: relu, leaky_relu, elu, selu, gelu, silu, softplus, tanh, sigmoid or identity.
+        denoising: If false, reconstruct the dosage itself under squared error, as the model that
+            the paper compares with.
+    """
+
+    def __init__(
+        self,
+        layers: list[int] | None = None,
+        activation: str = "leaky_relu",
+        denoising: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if layers is not None and not len(layers):
+            raise InputError("The model's layers must hold at least the width of the code.")
+        self.layers, self.activation, self.denoising = layers, activation, denoising
+
+    @property
+    def categorical(self) -> bool:
+        return self.denoising and self.categories > 0
+
+    def build(self, features: int, outputs: int) -> tuple[nn.Module, nn.Module]:
+        layers = self.layout.layers if self.layers is None else list(self.layers)
+        encoder = mlp([features, *layers], self.activation, last_activation=True)
+        return encoder, mlp([*reversed(layers), outputs * features], self.activation)

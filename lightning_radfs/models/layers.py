@@ -1,0 +1,39 @@
+"""Ordinary torch.nn building blocks."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import nn
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.models.sizing import check_weights
+
+ACTIVATIONS: dict[str, type[nn.Module]] = {
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "elu": nn.ELU,
+    "selu": nn.SELU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "softplus": nn.Softplus,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+    "identity": nn.Identity,
+}
+
+
+def mlp(widths: Sequence[int], activation: str, last_activation: bool = False) -> nn.Sequential:
+    """Linear layers from `widths[0]` to `widths[-1]` numbers, with activations between.
+
+    >>> [type(layer).__name__ for layer in mlp([8, 4, 2], "tanh")]
+    ['Linear', 'Tanh', 'Linear']
+    """
+    if activation.lower() not in ACTIVATIONS:
+        raise InputError(f"Unknown activation {activation!r}; use one of {', '.join(ACTIVATIONS)}.")
+    if min(widths) < 1:
+        raise InputError(f"Every layer needs at least one unit, not {min(widths)}.")
+    check_weights(sum(inputs * outputs for inputs, outputs in pairwise(widths)))
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), ACTIVATIONS[activation.lower()]()]
+    return nn.Sequential(*(layers if last_activation else layers[:-1]))

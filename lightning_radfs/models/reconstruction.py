@@ -1,0 +1,138 @@
+"""Each person's reconstruction errors, from learners that never trained on that person."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.models.job import CACHED_VALUES, Job
+from lightning_radfs.models.plan import with_any
+
+CHUNK_VALUES_CPU = 2**19
+CHUNK_VALUES_GPU = 2**25
+
+
+class HeldOutErrors:
+    """The `Reconstruction` of `stats.sources`, for a fitted model. It uses no collectives."""
+
+    def __init__(self, job: Job) -> None:
+        if not job.splits.scored.any():
+            raise InputError(
+                "With folds=1 everyone trains the network, so nobody can be scored fairly; "
+                "use at least 2 folds."
+            )
+        self.job, self.model, self.device = job, job.model, job.ranks.device
+        self.windows = job.model.layout.windows
+        self._cache: dict[int, Tensor] = {}
+
+    @torch.no_grad()
+    def errors(self, window: int, visible: Tensor | None = None) -> Tensor:
+        """Float32 `[masks, variants of the window, people]`, NaN where the call is missing.
+
+        `visible` is boolean `[masks, variants of the window]`; None hides nothing. A person's
+        error is the mean over the learners that held them out.
+        """
+        if visible is None and window in self._cache:
+            return self._cache[window]
+        people, learners = len(self.job.endpoints), np.arange(len(self.job.splits))
+        rows, counts = self._scored
+        masks, variants = 1 if visible is None else len(visible), self._variants(window)
+        errors = torch.empty(masks, variants, people, device=self.device)
+        # A layer with batch statistics would carry a variant from one mask to another.
+        step = max(self._chunk // rows.numel(), 1) if self.model.stack.rowwise else 1
+        for start in range(0, masks, step):
+            shown = None if visible is None else visible[start : start + step]
+            each = self._errors(window, learners, rows, shown)
+            # Row `people` collects the padding of the smaller folds.
+            total = each.new_zeros(people + 1, *each.shape[2:])
+            total.index_add_(0, rows.flatten(), each.flatten(0, 1))
+            mean = total[:people].div_(counts[:, None, None])
+            for mask in range(mean.shape[1]):
+                errors[start + mask] = mean[:, mask, :variants].T
+        if visible is None and errors.numel() * len(self._cache) < 2 * CACHED_VALUES:
+            self._cache[window] = errors
+        return errors
+
+    @torch.no_grad()
+    def pooled(self, window: int, endpoint: str) -> tuple[Tensor, Tensor]:
+        """The paper's Q matrices: cases and test controls, each `[variants, learners x people]`."""
+        splits = self.job.splits
+        learners = np.flatnonzero(splits.groups == endpoint)
+        if not len(learners):
+            raise InputError(f"No learners were resampled for endpoint {endpoint}.")
+        labels = self.job.endpoints if endpoint != "any" else with_any(self.job.endpoints)
+        is_case = np.tile(labels[endpoint].to_numpy() == 1, (len(learners), 1))
+        cases, controls = (
+            self._errors(window, learners, self._rows(people)).flatten(0, 2)
+            for people in (is_case, splits.validation[learners])
+        )
+        variants = self._variants(window)
+        return cases[:, :variants].T.contiguous(), controls[:, :variants].T.contiguous()
+
+    @torch.no_grad()
+    def validation_loss(self, window: int) -> Tensor:
+        """The summed error of each learner's held-out controls: `[penalties, learners]`."""
+        learners, rows = np.arange(len(self.job.splits)), self._rows(self.job.splits.validation)
+        real = rows < len(self.job.endpoints)
+        return torch.stack(
+            [
+                (self._errors(window, learners, rows, None, penalty).nansum((2, 3)) * real).sum(1)
+                for penalty in range(len(self.model.layout.penalties))
+            ]
+        )
+
+    def _errors(
+        self,
+        window: int,
+        learners: np.ndarray,
+        rows: Tensor,
+        visible: Tensor | None = None,
+        penalty: int | None = None,
+    ) -> Tensor:
+        """`[learners, rows, masks, width]`: each learner on its own rows of people."""
+        model, (inputs, targets) = self.model, self.job.window(window)
+        members = model.layout.member(window, torch.from_numpy(learners).to(self.device), penalty)
+        shown = None if visible is None else model.layout.pad(visible.to(inputs), 0)
+        step = max(self._chunk // (rows.shape[1] * (1 if shown is None else len(shown))), 1)
+        parts = []
+        for some, people in zip(members.split(step), rows.split(step), strict=True):
+            people = people.clamp(max=len(inputs) - 1)
+            seen, wanted = (
+                table.index_select(0, people.flatten()).view(*people.shape, 1, -1)
+                for table in (inputs, targets)
+            )
+            seen = seen.nan_to_num_() if shown is None else seen.nan_to_num_() * shown
+            output, _ = model.reconstruct(model.stack.weights(some), seen.flatten(1, 2))
+            parts.append(model.errors_of(output.unflatten(1, seen.shape[1:3]), wanted))
+        return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+    @cached_property
+    def _scored(self) -> tuple[Tensor, Tensor]:
+        scored = self.job.splits.scored
+        return self._rows(scored), torch.from_numpy(scored.sum(0)).float().to(self.device)
+
+    @property
+    def _chunk(self) -> int:
+        """Rows that go through the networks at once."""
+        values = CHUNK_VALUES_CPU if self.device.type == "cpu" else CHUNK_VALUES_GPU
+        return values // self.model.layout.width
+
+    def _variants(self, window: int) -> int:
+        return self.windows[window].stop - self.windows[window].start
+
+    def _rows(self, people: np.ndarray) -> Tensor:
+        """The positions that are true in each row, padded with one past the last person."""
+        positions = np.where(people, np.arange(people.shape[1]), people.shape[1])
+        rows = np.sort(positions, axis=1)[:, : max(people.sum(1).max(), 1)]
+        return torch.from_numpy(np.ascontiguousarray(rows)).to(self.device)
+
+
+def choose_penalties(job: Job) -> None:
+    """Give each group of learners the penalty under which its held-out controls fit best."""
+    layout, errors = job.model.layout, HeldOutErrors(job)
+    loss = torch.stack(job.ranks(errors.validation_loss, range(len(layout.windows)))).sum(0)
+    for group in np.unique(job.splits.groups):
+        learners = torch.from_numpy(job.splits.groups == group).to(loss.device)
+        layout.chosen[learners] = loss[:, learners].sum(1).argmin()

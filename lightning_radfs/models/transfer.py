@@ -1,0 +1,144 @@
+"""Start a fit from a trained model whose features may be fewer, more or in another order."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from lightning_radfs.errors import InputError
+from lightning_radfs.models.layout import Layout
+from lightning_radfs.models.plan import Data
+
+if TYPE_CHECKING:
+    from lightning_radfs.models.base import Autoencoder
+
+MIN_OVERLAP = 0.5
+
+
+class Transfer:
+    """Which trained weights belong to which features of new data.
+
+    New windows follow the trained ones. A weight that belongs to a feature moves with it; a
+    feature that the trained model lacks starts with no effect on the others.
+
+    Args:
+        source: The trained model.
+        data: The new data.
+        columns: For each new feature, its position in the trained model or -1. By default
+            features are matched by name.
+        swapped: The new features that count the trained model's other allele. By default, those
+            whose allele names are the other way round.
+    """
+
+    def __init__(
+        self,
+        source: "Autoencoder",
+        data: Data,
+        columns: np.ndarray | None = None,
+        swapped: np.ndarray | None = None,
+    ) -> None:
+        self.source, self.exact = source, False
+        if source.categories != data.categories:
+            raise InputError(
+                f"The trained model has {source.categories} genotype classes (0 is continuous) "
+                f"and these data have {data.categories}."
+            )
+        if columns is None or swapped is None:
+            columns, swapped = _match(pd.DataFrame(source.layout.features), data.features)
+        self.columns, self.swapped = columns.copy(), swapped
+        ends = [window.stop for window in source.layout.windows]
+        self.windows, self.homes = _follow(self.columns, ends, source.layout.width)
+        known, found = ends[-1], int((self.columns >= 0).sum())
+        if found < MIN_OVERLAP * min(known, len(columns)):
+            raise InputError(
+                f"Only {found} of these {len(columns)} features can be placed among the trained "
+                f"model's {known}; check their names, alleles and order."
+            )
+
+    def adopt(self, layout: Layout) -> None:
+        """Read the shared features as the trained model did."""
+        trained, same = self.source.layout, self.source.layout.origin
+        self.exact = same == layout.origin and trained.features == layout.features
+        if not (self.exact or same["blind"]) and same["cohort"] == layout.origin["cohort"]:
+            raise InputError(
+                "This model was trained on the controls of this very cohort, so it cannot score "
+                "them fairly; resume it with ckpt_path, or train afresh."
+            )
+        found = np.flatnonzero(self.columns >= 0)
+        for name in ("flipped", "centre", "scale"):
+            mine = getattr(layout, name)
+            mine[found] = getattr(trained, name)[self.columns[found]].to(mine)
+        layout.flipped[found] ^= torch.from_numpy(self.swapped[found]).to(layout.flipped)
+        layout.layers = trained.layers
+        layout.origin["blind"] &= same["blind"]
+
+    def fill(self, network: nn.Module, window: int, learner: int) -> None:
+        """Overwrite a new network of a window with the trained weights that apply to it."""
+        home, span = self.homes[window], self.windows[window]
+        if home < 0:
+            return
+        # Only the very same fit may keep its learners apart: each knows which people it saw.
+        trained = self.source.network(home, learner if self.exact else 0).state_dict()
+        width = self.source.layout.width
+        wider = self.source.new_network(width + 1).state_dict()
+        new = np.flatnonzero(self.columns[span] >= 0)
+        old = self.columns[span][new] - self.source.layout.windows[home].start
+        for name, tensor in network.state_dict().items():
+            if name not in trained or trained[name].ndim != tensor.ndim:
+                raise InputError(f"The trained model has another architecture: it lacks {name}.")
+            if not _move(trained[name].to(tensor), tensor, wider[name].shape, width, old, new):
+                raise InputError(f"The trained model has another architecture: {name} differs.")
+
+
+def _move(
+    trained: torch.Tensor,
+    tensor: torch.Tensor,
+    wider: torch.Size,
+    width: int,
+    old: np.ndarray,
+    new: np.ndarray,
+) -> bool:
+    """Copy `trained` into `tensor`, feature by feature along the axes that grow with the width."""
+    axes = [axis for axis, size in enumerate(trained.shape) if size != wider[axis]]
+    if not axes or (trained.shape == tensor.shape and np.array_equal(old, new) and len(axes) > 1):
+        return trained.shape == tensor.shape and tensor.copy_(trained) is not None
+    source, target = trained.movedim(axes[0], 0), tensor.movedim(axes[0], 0)
+    copies, rest = divmod(len(source), width)
+    if rest or len(target) % copies or source.shape[1:] != target.shape[1:]:
+        return trained.shape == tensor.shape and tensor.copy_(trained) is not None
+    if tensor.ndim > 1:
+        tensor.zero_()
+    target.unflatten(0, (copies, -1))[:, new] = source.unflatten(0, (copies, -1))[:, old]
+    return True
+
+
+def _match(trained: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    columns = pd.Index(trained["name"]).get_indexer(features["name"])
+    alleles = ["effect_allele", "other_allele"]
+    if not set(alleles) <= {*trained} & {*features}:
+        return columns, np.zeros(len(columns), dtype=bool)
+    theirs, ours = trained[alleles].to_numpy()[columns], features[alleles].to_numpy()
+    same = ((theirs == ours) | (theirs == "") | (ours == "")).all(1)
+    swapped = ~same & ((theirs[:, ::-1] == ours) | (theirs[:, ::-1] == "") | (ours == "")).all(1)
+    return np.where(same | swapped, columns, -1), swapped
+
+
+def _follow(columns: np.ndarray, ends: list[int], width: int) -> tuple[list[slice], list[int]]:
+    """Windows of the new features, and the trained window behind each (-1 for none).
+
+    A window ends where the features move on to another trained window, or at twice the trained
+    width.
+    """
+    homes = np.where(columns >= 0, np.searchsorted(ends, columns, side="right"), -1)
+    windows, behind, start, home = [], [], 0, -1
+    for index, here in enumerate(homes.tolist()):
+        if index - start == 2 * width or (here != home and min(here, home) >= 0):
+            windows.append(slice(start, index))
+            behind.append(home)
+            start, home = index, -1
+        home = here if here >= 0 else home
+    if len(windows) > 2 * len(ends) + len(columns) // width:
+        raise InputError("Sort the variants by position, as the trained model has them.")
+    return [*windows, slice(start, len(columns))], [*behind, home]

@@ -1,0 +1,35 @@
+"""Objects that remember their arguments, so that a run from Python can write its config."""
+
+import inspect
+from dataclasses import is_dataclass
+from pathlib import Path
+from typing import Any, Self
+
+CONFIG_VERSION = 1
+
+
+class Configured:
+    """Keeps the arguments of the constructor in `given`."""
+
+    given: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        made = super().__new__(cls)
+        names = list(inspect.signature(cls.__init__).parameters)[1:]
+        made.given = dict(zip(names, args, strict=False)) | kwargs
+        return made
+
+
+def plain(value: Any) -> Any:
+    """A value as YAML holds it. Data held in memory become None."""
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if is_dataclass(value) and not any(hasattr(part, "shape") for part in vars(value).values()):
+        return plain(vars(value))
+    if getattr(value, "shape", None) == ():
+        return value.item()
+    return value if isinstance(value, str | int | float) else None

@@ -1,0 +1,93 @@
+"""Who trains each learner, and whom it scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.errors import InputError
+
+MIN_TRAINING_PEOPLE = 2
+
+
+@dataclass(frozen=True)
+class Splits:
+    """A row for each learner and a column for each person.
+
+    Attributes:
+        train: The people that the learner trains on.
+        scored: The people that it scores. Never one that it trains on.
+        validation: The controls among them, who choose the penalty.
+        groups: The endpoint that each learner serves; "" where it serves them all.
+        folds: Each person's fold in the first repeat, or -1 where there are no folds.
+    """
+
+    train: np.ndarray
+    scored: np.ndarray
+    validation: np.ndarray
+    groups: np.ndarray
+    folds: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.train)
+
+    @property
+    def epoch_length(self) -> np.ndarray:
+        """People in each learner's epoch: the largest training set of its group."""
+        return pd.Series(self.train.sum(1)).groupby(self.groups).transform("max").to_numpy()
+
+
+def shared_controls(endpoints: pd.DataFrame) -> np.ndarray:
+    """People with a known endpoint and none present; everyone if there are no endpoints."""
+    if endpoints.shape[1] == 0:
+        return np.ones(len(endpoints), dtype=bool)
+    return (endpoints.max(axis=1) == 0).to_numpy()
+
+
+def cross_fitted(controls: np.ndarray, folds: int, repeats: int, seed: int) -> Splits:
+    """Random folds over everyone; a learner trains on the controls outside its fold.
+
+    The folds do not depend on the labels, so cases and controls are scored alike.
+
+    >>> splits = cross_fitted(np.arange(20) > 3, folds=4, repeats=2, seed=0)
+    >>> len(splits), set(splits.scored.sum(0).tolist()), bool((splits.train & splits.scored).any())
+    (8, {2}, False)
+    """
+    random = np.random.default_rng([seed, 0])
+    fold = np.stack([random.permutation(len(controls)) % folds for _ in range(repeats)])
+    scored = (fold[:, None] == np.arange(folds)[:, None]).reshape(-1, len(controls))
+    train = controls & ~scored
+    if folds > len(controls) or train.sum(1).min() < MIN_TRAINING_PEOPLE:
+        raise InputError(
+            f"{controls.sum()} shared controls (people with no endpoint) among {len(controls)} "
+            f"people are too few for {folds} folds."
+        )
+    return Splits(train, scored, scored & controls, np.full(len(train), ""), fold[0])
+
+
+def resampled(endpoints: pd.DataFrame, learners: int, own_controls: bool, seed: int) -> Splits:
+    """Mapelli 2022: each learner holds out as many random controls as its endpoint has cases.
+
+    At most half of the controls are held out, so that a common endpoint leaves some to train on.
+    """
+    random = np.random.default_rng([seed, 0])
+    train, validation = [], []
+    for name, labels in endpoints.items():
+        controls = (labels == 0).to_numpy() if own_controls else shared_controls(endpoints)
+        if controls.sum() < 2 * MIN_TRAINING_PEOPLE:
+            raise InputError(f"Endpoint {name} has only {controls.sum()} controls to train on.")
+        size = min((labels == 1).sum(), controls.sum() // 2)
+        for _ in range(learners):
+            held_out = np.zeros_like(controls)
+            held_out[random.choice(np.flatnonzero(controls), size, replace=False)] = True
+            train.append(controls & ~held_out)
+            validation.append(held_out)
+    groups = np.repeat(np.array(endpoints.columns, dtype=str), learners)
+    no_folds = np.full(len(endpoints), -1)
+    return Splits(np.stack(train), ~np.stack(train), np.stack(validation), groups, no_folds)
+
+
+def undivided(people: int, learners: int, trained: bool) -> Splits:
+    """Everyone trains and nobody is scored or, for a frozen network, the reverse."""
+    train = np.full((learners, people), trained)
+    return Splits(train, ~train, ~train, np.full(learners, ""), np.full(people, -1))
