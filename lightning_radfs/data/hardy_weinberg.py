@@ -1,7 +1,5 @@
 """Variants whose genotype counts point to a genotyping fault."""
 
-from math import lgamma
-
 import numpy as np
 
 
@@ -13,16 +11,10 @@ def exact_p(common: int, heterozygous: int, rare: int) -> float:
     """
     people = common + heterozygous + rare
     minor = 2 * min(common, rare) + heterozygous
-    counts = range(minor % 2, minor + 1, 2)
-    logs = np.array(
-        [
-            n * np.log(2)
-            - lgamma(n + 1)
-            - lgamma((minor - n) // 2 + 1)
-            - lgamma(people - (minor + n) // 2 + 1)
-            for n in counts
-        ]
-    )
+    # Each step turns one homozygote of each kind into two heterozygotes.
+    n = np.arange(minor % 2, minor - 1, 2.0)
+    ratios = (minor - n) * (2 * people - minor - n) / ((n + 1) * (n + 2))
+    logs = np.concatenate([[0], np.cumsum(np.log(ratios))])
     weights = np.exp(logs - logs.max())
     return float(weights[logs <= logs[heterozygous // 2] + 1e-9].sum() / weights.sum())
 

@@ -53,12 +53,21 @@ def encode(
         return dosages.astype(np.uint8, order="C")
     if low < 0 or high > top:
         dosages = dosages.clip(0, top)
-    # fmin turns NaN into the missing code.
-    filled = np.fmin(dosages, 255)
-    whole = filled.astype(np.uint8, order="C")
-    if (whole == filled).all():
-        return whole
-    return np.fmin(dosages * dosage_scale(categories) + 0.5, 65535).astype(np.uint16, order="C")
+    return fixed_point(dosages, categories)
+
+
+def fixed_point(dosages: np.ndarray, categories: int) -> np.ndarray:
+    """The codes of dosages that are known to be in range. Negative ones and NaN are missing."""
+    # The first row usually shows that the calls are not whole. fmax turns NaN into -1, which
+    # wraps round to the missing code.
+    if not (dosages[:1] % 1 > 0).any():
+        filled = np.fmax(dosages, -1)
+        whole = filled.astype(np.int8, order="C")
+        if (whole == filled).all():
+            return whole.view(np.uint8)
+    scaled = dosages * np.float32(dosage_scale(categories))
+    np.fmax(np.rint(scaled, out=scaled), -1, out=scaled)
+    return scaled.astype(np.int32).astype(np.uint16, order="C")
 
 
 def stack(blocks: list[np.ndarray], people: int, categories: int) -> tuple[np.ndarray, int]:

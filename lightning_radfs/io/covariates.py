@@ -1,5 +1,6 @@
 """Columns of a phenotype table to a numeric design of full rank."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,7 +53,8 @@ def level_words(column: pd.Series) -> np.ndarray:
 
 def code_covariates(table: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
     """Numbers as they are and levels as `name=level`, without redundant columns or an intercept."""
-    levels, columns, notes = covariate_levels(table, names), {}, []
+    levels, notes = covariate_levels(table, names), []
+    columns: dict[str, np.ndarray] = {}
     for name in dict.fromkeys(find_column(name, table.columns) for name in names):
         if name in levels:
             (reference, *others), words = levels[name], level_words(table[name])
@@ -80,7 +82,16 @@ def _is_scale(name: str, words: np.ndarray, numbers: np.ndarray) -> bool:
     grouping = any(word in name.lower() for word in GROUP_WORDS)
     levels = len(np.unique(numbers[~worded]))
     if worded.any():
-        if worded.mean() < 0.5 and levels > MAX_NUMBERED_LEVELS and not grouping:
+        if grouped := [w for w in set(words[worded]) if re.fullmatch(r"\d{1,3}([, ]\d{3})+", w)]:
+            raise InputError(
+                f"Covariate {name!r} holds {min(grouped)!r}. Write numbers with a decimal point "
+                "and without thousands separators."
+            )
+        if (
+            worded.mean() < 0.5
+            and levels > min(MAX_NUMBERED_LEVELS, len(words) / 3)
+            and not grouping
+        ):
             raise InputError(
                 f"Covariate {name!r} is mostly numbers, but also holds "
                 f"{examples(sorted(set(words[worded])))}. Correct these, or leave them empty."

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -103,13 +104,18 @@ def require_cases(endpoints: pd.DataFrame, min_cases: int) -> None:
             )
 
 
+def as_word(cell: object) -> str:
+    """A cell without the differences of case, spacing and Unicode form that typing brings."""
+    return " ".join(normalize("NFKC", str(cell)).casefold().split()).removesuffix(".")
+
+
 def cell_values(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each cell as a word in lower case ("" if missing), and as a number (NaN if it is none).
 
     PLINK's -9 is missing, unless other negative values show that it is a measurement.
     """
     codes, cells = pd.factorize(column.astype(object), use_na_sentinel=False)
-    words = np.array(["" if is_missing(c) else str(c).strip().casefold() for c in cells], object)
+    words = np.array(["" if is_missing(c) else as_word(c) for c in cells], object)
     numbers = np.array([as_number(word) for word in words], float)
     if set(numbers[numbers < 0]) == {-9}:
         words[numbers == -9], numbers[numbers == -9] = "", np.nan
@@ -160,10 +166,10 @@ def _compare(words: np.ndarray, numbers: np.ndarray, rule: Rule) -> np.ndarray:
     if np.isnan(level):
         if compare not in (operator.eq, operator.ne):
             raise InputError(f"The threshold in {rule.spec!r} is not a number.")
-        if rule.level.casefold() not in words:
+        if as_word(rule.level) not in words:
             levels = examples(sorted(set(words) - {""}), 12)
             raise InputError(f"{rule.column!r} is never {rule.level!r}. It holds {levels}.")
-        return compare(words, rule.level.casefold())
+        return compare(words, as_word(rule.level))
     numbers = numbers.copy()
     for word in sorted(set(words[np.isnan(numbers)]) - {""}):
         grade = re.fullmatch(r"(?:grade|g)\s*(\d)", word)

@@ -75,7 +75,7 @@ def read_expression(
         table = read_table(source, [id_column] if id_column else [])
     else:
         table = source if isinstance(source, pd.DataFrame) else _from_array(source, features_in)
-    _check_size(table.shape, where)
+    check_size(table.shape, where)
 
     is_array = not from_file and table is not source
     if not is_array:
@@ -88,7 +88,8 @@ def read_expression(
     return _split(table, labels, where, [])
 
 
-def _check_size(shape: tuple[int, ...], where: str) -> None:
+def check_size(shape: tuple[int, ...], where: str) -> None:
+    """Refuse a table that is past the size limit."""
     if shape[0] * shape[1] > MAX_VALUES:
         raise InputError(
             f"{shape[0]:,} × {shape[1]:,} values in {where} are past the limit of "
@@ -99,7 +100,7 @@ def _check_size(shape: tuple[int, ...], where: str) -> None:
 def _from_array(source: Any, features_in: str | None) -> pd.DataFrame:
     if len(shape := np.shape(source)) != 2:
         raise InputError(f"Features need a row for each sample, not the shape {shape}.")
-    _check_size(shape, "the features")
+    check_size(shape, "the features")
     values = source.toarray() if hasattr(source, "toarray") else source
     values = values.astype(float).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values)
     values = values.T if features_in == "rows" else values
@@ -115,7 +116,7 @@ def _from_anndata(source: Any, where: str) -> tuple[pd.DataFrame, pd.DataFrame]:
             source = anndata.read_h5ad(path, backed="r")
         except (OSError, KeyError, TypeError, ValueError):
             raise InputError(f"{where} is not an AnnData file, or is cut off.") from None
-    _check_size(source.shape, where)
+    check_size(source.shape, where)
     source = source.to_memory()
     if source.X is None:
         raise InputError(f"{where} has no matrix X. Copy the layer to rank into X.")
@@ -213,7 +214,7 @@ def _split(table: pd.DataFrame, labels: Sequence[str], where: str, notes: list[s
     if other.all():
         raise InputError(f"There is no column of numbers in {where}.")
     if skipped := [name for name in np.array(names, object)[other] if name not in named]:
-        notes.append(f"{len(skipped)} columns were not taken for features.")
+        notes.append(f"Columns not taken for features: {examples(skipped, 10)}.")
     values = values[:, ~other] if other.any() else values
     if infinite := int(np.isinf(values).sum()):
         raise InputError(

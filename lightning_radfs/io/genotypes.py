@@ -145,8 +145,10 @@ def _concatenate(parts: list[Cohort]) -> Cohort:
 
 def _finish(cohort: Cohort, subset: Subset) -> Cohort:
     variants, notes = variant_table(cohort.variants), list(cohort.notes)
-    names = _unique_names(variants)
-    if renamed := int((names != variants["variant"]).sum()):
+    names = variants["variant"]
+    if len(set(names.tolist()) - {"", "."}) < len(names):
+        names = _unique_names(variants)
+        renamed = (names != variants["variant"]).sum()
         notes.append(
             f"{renamed:,} variants had no ID or shared one, and were named by position or allele."
         )
@@ -172,8 +174,6 @@ def _unique_names(variants: pd.DataFrame) -> pd.Series:
     if (unnamed := names.isin(["", "."])).any():
         parts = variants.loc[unnamed, ["chrom", "pos", "other_allele", "effect_allele"]].astype(str)
         names[unnamed] = [":".join(row) for row in parts.to_numpy()]
-    if names.is_unique:
-        return names
     shared = names.duplicated(keep=False) & ~unnamed & (variants["effect_allele"] != "")
     names[shared] += ":" + variants["effect_allele"][shared]
     while (again := names.duplicated()).any():

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,16 @@ from lightning_radfs.io.tables import ID_NAME, as_number, is_missing, read_table
 
 def as_ids(values: Any) -> pd.Index:
     """IDs as text. A whole number that pandas holds as a float loses its ".0"."""
-    words = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values)
-    return pd.Index(["" if pd.isna(word) else str(word).strip() for word in words], dtype=object)
+    cells = pd.Index(values, dtype=object).tolist()
+    ids = [cell.strip() if type(cell) is str else _as_id(cell) for cell in cells]
+    # macOS and Windows store an accent in different ways.
+    return pd.Index(ids if "".join(ids).isascii() else [normalize("NFC", i) for i in ids], object)
+
+
+def _as_id(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if pd.isna(cell) else str(cell).strip()
 
 
 def unique_ids(values: Any, where: str) -> pd.Index:
@@ -51,6 +60,8 @@ def index_by_id(
         choices.sort(key=lambda choice: -known.isin(choice[1]).sum())
     used, ids = choices[0]
     table = table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), used)]
+    if len(ids) > 2 and ids[-1].casefold().rstrip(":") in ("total", "totals", "sum"):
+        table, ids = table.iloc[:-1], ids[:-1]
     if "" in ids:  # Rows left empty but for a formula or a stray mark.
         empty = (ids == "") & table.map(is_missing).all(axis=1).to_numpy()
         table, ids = table[~empty], ids[~empty]
@@ -81,6 +92,8 @@ def _choices(
             families, people = column(used[0])[1], column(used[1])[1]
             both = [(used, people), (used, families + "_" + people)]
             choices += both if people.is_unique or not both[1][1].is_unique else both[::-1]
+    if choices and not any_text:
+        return choices
     likely = [column(at) for at, name in enumerate(names) if ID_NAME.fullmatch(name.lstrip("#"))]
     choices += sorted(
         likely, key=lambda c: (_numbers_rows(names[c[0][0]], c[1]), not c[1].is_unique)

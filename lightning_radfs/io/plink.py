@@ -10,7 +10,7 @@ import pandas as pd
 from pgenlib import PgenReader
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.codes import block_rows, check_size, encode, stack
+from lightning_radfs.io.codes import block_rows, check_size, fixed_point, stack
 from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.files import open_text
 from lightning_radfs.io.people import index_by_id
@@ -95,11 +95,13 @@ def _read_sites(path: Path, subset: Subset, people: int) -> tuple[pd.DataFrame, 
     """The wanted variants, indexed by record, and the number of alleles of every record."""
     kept, alleles = [], []
     for chunk in _site_chunks(path):
-        if not set(RENAMED) <= set(chunk) or (chunk[["REF", "ALT"]].to_numpy() == "").any():
+        if not set(RENAMED) <= set(chunk) or "" in chunk[["REF", "ALT"]].iloc[-1:].to_numpy():
             raise InputError(f"{path} is cut off, or lacks one of {', '.join(RENAMED)}.")
-        alleles.append(np.array([alt.count(",") + 2 for alt in chunk["ALT"].tolist()]))
+        alternates = chunk["ALT"].tolist()
+        commas = [alt.count(",") for alt in alternates] if "," in "".join(alternates) else 0
+        alleles.append(np.full(len(chunk), 2) + commas)
         chunk = chunk.rename(columns=RENAMED)
-        kept.append(chunk[subset.mask(chunk)])
+        kept.append(chunk if subset.everything else chunk[subset.mask(chunk)])
         check_size(sum(map(len, kept)), people)
     if not sum(map(len, alleles)):
         raise InputError(f"{path} lists no variants.")
@@ -112,7 +114,8 @@ def _read_sites(path: Path, subset: Subset, people: int) -> tuple[pd.DataFrame, 
         variants = variants.explode("effect_allele")
         variants["allele"] = variants.groupby(level=0).cumcount().to_numpy() + 1
     for column in ("effect_allele", "other_allele"):
-        variants[column] = variants[column].mask(variants[column].isin(["0", "."]).to_numpy(), "")
+        if {"0", "."} & set(variants[column].tolist()):
+            variants[column] = variants[column].mask(variants[column].isin(["0", "."]), "")
     return variants, counts
 
 
@@ -137,12 +140,10 @@ def _dosages(
     reader: Any, variants: pd.DataFrame, samples: pd.Index, categories: int
 ) -> tuple[np.ndarray, int]:
     records, step = variants.index.to_numpy(np.uint32), block_rows(len(samples))
-    names, buffer = variants["variant"].to_numpy(), np.empty((step, len(samples)), np.float32)
+    buffer = np.empty((step, len(samples)), np.float32)
     blocks = []
     for at in range(0, len(records), step):
         block = buffer[: len(records) - at]
         reader.read_dosages_list(records[at : at + step], block)
-        if block.min() < 0:
-            block[block < 0] = np.nan
-        blocks.append(encode(block, categories, names[at : at + step], samples))
+        blocks.append(fixed_point(block, categories))
     return stack(blocks, len(samples), categories)

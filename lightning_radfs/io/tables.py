@@ -25,6 +25,7 @@ ID_NAME = re.compile(
     r"(sample|subject|patient|person|participant|individual|isolate)s?[ ._-]?(id|name|no\.?)?",
     re.IGNORECASE,
 )
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 
 
@@ -76,7 +77,7 @@ def as_number(cell: object, decimal: str = "") -> float:
     [1.5, 0.25, -2.0, nan, nan]
     """
     word = str(cell).strip().replace("−", "-")
-    grouped = re.fullmatch(r"[-+]?[1-9]\d{0,2}([.,])\d{3}", word)
+    grouped = GROUPED.fullmatch(word)
     if not NUMBER.fullmatch(word) or (grouped and grouped[1] != (decimal or ".")):
         return np.nan  # 1,234 could be a thousand or one.
     return float(word.replace(",", "."))
@@ -129,9 +130,10 @@ def _decimal_mark(layout: Layout) -> str:
         return "."
     sample = "\n".join(row[:2000] for row in layout.rows[:200])
     cells = re.findall(r"(?<![^\s;|\"])-?\d+[.,]\d+(?![^\s;|\"eE])", sample)
-    commas = [cell for cell in cells if "," in cell]
-    certain = layout.separator == ";" or any(as_number(cell) == as_number(cell) for cell in commas)
-    return "," if certain and len(commas) > len(cells) / 2 else "."
+    marks = ["," if "," in cell else "." for cell in cells if not GROUPED.fullmatch(cell)]
+    if not marks:
+        return "," if layout.separator == ";" and "," in "".join(cells) else "."
+    return max(".,", key=marks.count)
 
 
 def _tidy(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
@@ -139,8 +141,15 @@ def _tidy(table: pd.DataFrame, decimal: str) -> pd.DataFrame:
     codes, cells = pd.factorize(table.to_numpy().ravel(), use_na_sentinel=False)
     codes = codes.reshape(table.shape)
     words = np.array([np.nan if is_missing(c) else str(c).strip() for c in cells], dtype=object)
-    numbers = np.array([as_number(cell, decimal) for cell in cells])
-    numeric = (pd.isna(words) | ~np.isnan(numbers))[codes].all(axis=0)
-    parts = [(numbers, numeric), (words, ~numeric)]
-    frames = [pd.DataFrame(of[codes[:, at]], columns=table.columns[at]) for of, at in parts]
-    return pd.concat(frames, axis=1)
+    numbers = np.array([as_number(w, "." if "." in str(w) else decimal) for w in words])[codes]
+    if decimal == ",":
+        # Beside decimal commas, points group thousands unless their column shows otherwise.
+        dotted = np.array(["." in str(word) for word in words])[codes]
+        grouped = np.array([bool(GROUPED.fullmatch(str(word))) for word in words])[codes]
+        thousands = dotted & (grouped | ~dotted).all(axis=0)
+        numbers[thousands] = np.rint(1000 * numbers[thousands])
+    numeric = (pd.isna(words)[codes] | ~np.isnan(numbers)).all(axis=0)
+    parts = [(numbers, numeric), (words[codes], ~numeric)]
+    return pd.concat(
+        [pd.DataFrame(of[:, at], columns=table.columns[at]) for of, at in parts], axis=1
+    )

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from cyvcf2.cyvcf2 import set_htslib_log_level
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.cohort import Cohort
+from lightning_radfs.io.files import kind, open_text
 from lightning_radfs.io.people import unique_ids
 from lightning_radfs.io.records import NO_ALLELE, Collector, count_alleles, expected_dosages
 from lightning_radfs.io.subset import Subset, chromosome
@@ -77,13 +79,19 @@ def _records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
         wanted, start, end = subset.region
         names = [name for name in vcf.seqnames if chromosome(name) == wanted]
         runs = [vcf(f"{name}:{max(start, 1)}-{end}") for name in names] or runs
-    record = None
+    last, count = None, 0
     try:
-        for run in runs:
-            for record in run:  # noqa: UP028 - the message needs the last good record
+        for record in chain(*runs):
+            # An empty line comes as a record without a chromosome, whose other fields crash.
+            if record.CHROM:
+                last, count = record, count + 1
                 yield record
     except Exception:
-        place = f"after {record.CHROM}:{record.POS}" if record else "at its first record"
+        if kind(path) == ".vcf":  # htslib also stops at empty lines after the last record.
+            with open_text(path) as stream:
+                if count == sum(line[0] != "#" and not line.isspace() for line in stream):
+                    return
+        place = f"after {last.CHROM}:{last.POS}" if last else "at its first record"
         raise InputError(f"{path} is cut off or malformed {place}.") from None
 
 
@@ -91,7 +99,7 @@ def _check_ending(path: Path, people: int) -> None:
     """Catch the cuts that htslib accepts: between two blocks, or within the last line."""
     with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
         cut = data[:2] == BGZF_END[:2] and data[12:14] == b"BC" and data[-28:] != BGZF_END
-        if data[:2] == b"##" and (line := data[data.rfind(b"\n") + 1 :])[:1] not in b"#":
+        if data[:2] == b"##" and (line := data[data.rfind(b"\n") + 1 :]).strip()[:1] not in b"#":
             calls = [re.sub(rb"[^/|:,]+", b"x", call) for call in line.split(b"\t")[9:]]
             cut = len(calls) < people or len(calls[-1]) < min(map(len, calls[:-1]), default=0)
     if cut:
@@ -108,24 +116,18 @@ def _dosages(record: Any, alternates: int, collector: Collector) -> tuple[Any, s
     """`[alternates, people]`, the best field that the record has, and whether a call is haploid."""
     fields, top = record.FORMAT, collector.categories - 1
     calls = record.genotype.array() if "GT" in fields else None
-    # As unsigned numbers, the marks of missing and haploid calls are large.
-    plain = calls is not None and calls.shape[1] == 3 and calls.view(np.uint16).max() <= 1
     haploid = None
-    if calls is not None and not plain:
-        haploid = calls[:, 0] >= 0
-        if calls.shape[1] > 2:
-            haploid &= calls[:, 1] == NO_ALLELE
-    some_haploid = haploid is not None and bool(haploid.any())
+    if calls is not None and (calls.shape[1] == 2 or calls.min() == NO_ALLELE):
+        haploid = (calls[:, 0] >= 0) & ((calls[:, 1] == NO_ALLELE) | (calls.shape[1] == 2))
+        haploid = haploid if haploid.any() else None
     best, used = None, ""
     for field in ("DS", "GP", "GT"):
         if field not in fields:
             continue
         if field != "GT":
-            values = _estimates(record, field, alternates, haploid if some_haploid else None)
-        elif calls is not None and plain and alternates == 1 and top == 2:
-            values = (calls[:, 0] + calls[:, 1])[None]
+            values = _estimates(record, field, alternates, haploid)
         else:
-            values = _count(record, calls, alternates, top)
+            values = _count(record, calls, alternates, top, haploid is not None)
         if values is not None:
             best = values if best is None else np.where(np.isnan(best), values, best)
             used = used or field
@@ -133,7 +135,7 @@ def _dosages(record: Any, alternates: int, collector: Collector) -> tuple[Any, s
                 break
     if best is None:
         best = np.full((alternates, len(collector.samples)), np.nan)
-    return best, used, some_haploid
+    return best, used, haploid is not None
 
 
 def _estimates(record: Any, field: str, alternates: int, haploid: np.ndarray | None) -> Any:
@@ -155,7 +157,13 @@ def _estimates(record: Any, field: str, alternates: int, haploid: np.ndarray | N
     return values.T
 
 
-def _count(record: Any, calls: Any, alternates: int, top: int) -> np.ndarray:
-    if calls[:, :-1].max() > alternates:
+def _count(record: Any, calls: Any, alternates: int, top: int, haploid: bool) -> np.ndarray:
+    # The last column is the phase, 0 or 1.
+    if calls.max() > alternates:
         raise InputError(f"A call at {record.CHROM}:{record.POS} names an allele that ALT lacks.")
-    return count_alleles(calls.T[:-1].copy(), alternates, top)
+    if haploid or (alternates, top, calls.shape[1]) != (1, 2, 3):
+        return count_alleles(calls.T[:-1].copy(), alternates, top)
+    first, second = calls[:, 0], calls[:, 1]
+    dosages = (first + second).astype(np.float32)
+    dosages[(first | second) < 0] = np.nan
+    return dosages[None]

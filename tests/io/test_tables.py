@@ -31,6 +31,7 @@ SAVED_AS = {
     "repeated header": CLEAN.replace("NA12878", "id,dose,1936,centre\nNA12878"),
     "row names from R": CLEAN.removeprefix("id,").replace(",", " "),
     "line break in a cell": CLEAN.replace("south", '"south\n"'),
+    "total row": CLEAN + "Total,3.75,2,\n",
     "no final newline": CLEAN.rstrip(),
 }
 
@@ -90,6 +91,11 @@ def test_id_columns(write, content, ids):
 def test_formulas_and_markup_stay_text(write):
     table = index_by_id(read_table(write("id,<b>\n=SUM(A1),1\n<i>,0\n")))
     assert table["<b>"].to_dict() == {"=SUM(A1)": 1, "<i>": 0}
+
+
+def test_points_beside_decimal_commas(write):
+    table = read_table(write("id;gy;cgy;pasted\na;53,8;5.380;1.258\nb;9,5;950;0.5\n"))
+    assert table.iloc[:, 1:].to_numpy().tolist() == [[53.8, 5380, 1.258], [9.5, 950, 0.5]]
 
 
 def test_a_number_that_could_be_a_thousand_is_not_guessed(write):

@@ -106,6 +106,11 @@ def test_a_file_cut_anywhere_in_a_record_is_refused(vcf, write):
             read_genotypes(write(whole[:end], "cut.vcf"))
 
 
+def test_empty_lines_are_skipped(vcf, write):
+    text = vcf("1 1 a A G GT 0/1", "1 2 b A G GT 1/1").read_text().replace("0/1\n", "0/1\n\n")
+    assert_array_equal(read_genotypes(write(text + "\n", "gaps.vcf")).dosages(), [[1], [2]])
+
+
 def test_a_cut_compressed_file_is_refused(vcf, write, tmp_path):
     plain = vcf(*(f"1 {n} v{n} A G GT 0/1 0/0" for n in range(1, 4000)))
     source = VCF(plain)
