@@ -88,6 +88,16 @@ def read_expression(
     return _split(table, labels, where, [])
 
 
+def on_features(values: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
+    """A table with these columns in this order, NaN where it lacks one. It must have half."""
+    if (shared := int(names.isin(values.columns).sum())) < len(names) / 2:
+        raise InputError(
+            f"A table ({examples(values.columns)}) has only {shared:,} of the {len(names):,} "
+            f"features that it should ({examples(names)}); it needs half."
+        )
+    return values.reindex(columns=names)
+
+
 def check_size(shape: tuple[int, ...], where: str) -> None:
     """Refuse a table that is past the size limit."""
     if shape[0] * shape[1] > MAX_VALUES:

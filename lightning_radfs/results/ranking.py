@@ -37,3 +37,10 @@ class Ranking:
     classifier: pd.DataFrame
     pseudo_samples: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The files of a run's folder, by name."""
+        files = {"ranking.tsv": self.table, "ranking_summary.tsv": self.summary}
+        if self.pseudo_samples is not None:
+            files["pseudo_samples.tsv"] = self.pseudo_samples
+        return files

@@ -1,0 +1,110 @@
+"""The stage that ranks features."""
+
+from typing import Any, Literal
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+
+from lightning_radfs.callbacks.ranking_tables import EndpointRanking, joined
+from lightning_radfs.callbacks.stage import Stage
+from lightning_radfs.errors import InputError
+from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.stats.ranking import Recipe
+from lightning_radfs.stats.ranking_checks import FOLDS
+from lightning_radfs.stats.regression import Regression
+
+MAX_VALUES = 100_000_000
+# Time grows with the square of the smaller of the labelled samples and the features.
+MAX_SHORTER_SIDE = 5_000
+
+
+class ExtremePseudoSampling(Stage):
+    """Rank the features of each endpoint by a regression on pseudo-samples drawn round seeds.
+
+    Args:
+        seeds: `auto` takes the samples whose held-out score sides with their label. A count, or a
+            share such as 0.5, takes those furthest from the latent classifier's boundary on each
+            side; 1.0 takes all.
+        draws: Pseudo-samples for each seed of the larger side; the other side gets as many in all.
+        variance: Of the latent noise round a seed.
+        distribution: Of that noise: normal, uniform or laplace.
+        residuals: Give each pseudo-sample what the decoder missed of its seed.
+        latent_regression: How the latent classifier is fitted.
+        final_regression: How the features' weights are fitted.
+        top: How many features the held-out AUC and the stability are about; at most a fifth.
+        half_samples: Random halves of the patients that are ranked again, for the stability.
+        alpha: The chance that labels with no signal are said to have one.
+        export: Keep the pseudo-samples. With residuals, they are close copies of real samples.
+        enabled: Whether the stage runs.
+    """
+
+    def __init__(
+        self,
+        seeds: Literal["auto"] | int | float = "auto",
+        draws: int = 4,
+        variance: float = 1.0,
+        distribution: str = "normal",
+        residuals: bool = True,
+        latent_regression: Regression = Regression(),  # noqa: B008
+        final_regression: Regression = Regression(),  # noqa: B008
+        top: int = 50,
+        half_samples: int = 20,
+        alpha: float = 0.05,
+        export: bool = False,
+        enabled: bool = True,
+    ) -> None:
+        super().__init__(enabled)
+        regressions = (
+            Regression(**how) if isinstance(how, dict) else how
+            for how in (latent_regression, final_regression)
+        )
+        self.recipe = Recipe(seeds, draws, variance, distribution, residuals, *regressions)
+        if top < 1 or half_samples < 2 or not 0.005 <= alpha < 1:
+            raise InputError("top must be 1 or more, half_samples 2 or more, and alpha 0.005 to 1.")
+        self.top, self.half_samples, self.alpha, self.export = top, half_samples, alpha, export
+        self.classifier: dict[str, list[float]] = {}
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        """Refuse what cannot be ranked before any time goes to training."""
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        if not (self.enabled and isinstance(pl_module, Autoencoder) and hasattr(data, "study")):
+            return
+        endpoints, features = data.endpoints, len(data.features)
+        if endpoints.shape[1] == 0:
+            raise InputError("Ranking needs labels: give labels, or name the endpoints' columns.")
+        labelled = int(endpoints.count().max())
+        if len(endpoints) * features > MAX_VALUES or min(labelled, features) > MAX_SHORTER_SIDE:
+            raise InputError(
+                f"{len(endpoints):,} samples by {features:,} features are past ranking's limits: "
+                f"{MAX_VALUES:,} values, and {MAX_SHORTER_SIDE:,} on the shorter side."
+            )
+        groups = getattr(data.study, "groups", None)
+        for name, labels in endpoints.items() if groups is not None else ():
+            if (fewest := min(len(set(groups[labels == side])) for side in (0, 1))) < FOLDS:
+                raise InputError(
+                    f"The cases or the controls of {name!r} are from {fewest} patients; "
+                    f"each side needs {FOLDS}."
+                )
+        # Learners that train on controls alone would carry the labels into every held-out score.
+        pl_module.folds = pl_module.folds or 1
+        if pl_module.folds > 1 and not pl_module.frozen:
+            raise InputError("Ranking needs a model that trains on everyone: set its folds to 1.")
+
+    def run(self, trainer: Trainer, pl_module: Autoencoder) -> None:
+        data: Any = trainer.datamodule  # type: ignore[attr-defined]
+        if not (pl_module.layout.origin["blind"] or pl_module.frozen):
+            raise InputError("Ranking needs a model whose training did not depend on labels.")
+        values = data.inputs(pl_module.device)[:].T
+
+        def rank(endpoint: str) -> Any:
+            with torch.autocast(pl_module.device.type, enabled=False):
+                job = EndpointRanking(pl_module, values, data.study, endpoint, self.recipe)
+                return job.ranking(self.top, self.half_samples, self.alpha, self.export)
+
+        ranking = joined(pl_module.spread(rank, list(data.endpoints.columns)))
+        self.classifier = {name: row.tolist() for name, row in ranking.classifier.iterrows()}
+        pl_module.results.ranking = ranking
+
+    def state_dict(self) -> dict[str, Any]:
+        """The latent classifier, so that a checkpoint can classify new samples."""
+        return {"classifier": self.classifier} if self.classifier else {}

@@ -1,0 +1,91 @@
+"""The distributions that a VAE's decoder can describe.
+
+An `output` is `[..., outputs, features]`. Where there are two, the second is the logarithm of the
+feature's own noise: a variance, or a dispersion.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+
+# A feature that the latent code explains perfectly must not outweigh all the others.
+LOG_NOISE_FLOOR = math.log(1e-3)
+
+
+class Gaussian:
+    """Continuous values, with a variance for each feature."""
+
+    outputs = 2
+
+    def link(self, target: Tensor) -> Tensor:
+        """Targets on the scale of the decoder's first output."""
+        return target
+
+    def mean(self, output: Tensor) -> Tensor:
+        return output[..., 0, :]
+
+    def error(self, output: Tensor, target: Tensor) -> Tensor:
+        """The negative log-likelihood of each target."""
+        mean, log_variance = output.unbind(-2)
+        squares = (mean - target).square() * log_variance.neg().exp()
+        return (squares + log_variance + math.log(2 * math.pi)) / 2
+
+    def mixed(self, outputs: Tensor) -> Tensor:
+        """The output with the moments of an even mixture over the first dimension."""
+        means, log_variance = outputs.unbind(-2)
+        variance = log_variance[0].exp() + means.var(0, correction=0)
+        return torch.stack([means.mean(0), variance.log()], -2)
+
+
+class Bernoulli(Gaussian):
+    """Values from 0 to 1, under binary cross-entropy."""
+
+    outputs = 1
+
+    def link(self, target: Tensor) -> Tensor:
+        return target.logit(0.05)
+
+    def mean(self, output: Tensor) -> Tensor:
+        return output[..., 0, :].sigmoid()
+
+    def error(self, output: Tensor, target: Tensor) -> Tensor:
+        # New samples may lie outside the range that was scaled to 0-1.
+        return binary_cross_entropy_with_logits(
+            output[..., 0, :], target.clamp(0, 1), reduction="none"
+        )
+
+    def mixed(self, outputs: Tensor) -> Tensor:
+        return outputs.sigmoid().mean(0).logit(1e-7)
+
+
+class NegativeBinomial(Gaussian):
+    """Counts, with variance `mean + dispersion * mean**2`."""
+
+    def link(self, target: Tensor) -> Tensor:
+        return (target + 0.5).log()
+
+    def mean(self, output: Tensor) -> Tensor:
+        return output[..., 0, :].clamp(max=30).exp()
+
+    def error(self, output: Tensor, target: Tensor) -> Tensor:
+        # The log-gammas of large counts cancel, which float32 cannot follow.
+        log_mean, log_dispersion = output.double().unbind(-2)
+        count, size, odds = target.double(), log_dispersion.neg().exp(), log_mean + log_dispersion
+        ways = (count + size).lgamma() - size.lgamma() - (count + 1).lgamma()
+        return (size * softplus(odds) + count * softplus(-odds) - ways).float()
+
+    def mixed(self, outputs: Tensor) -> Tensor:
+        means = self.mean(outputs) + 1e-12
+        mean = means.mean(0)
+        between = (means / mean).var(0, correction=0)
+        dispersion = outputs[0, ..., 1, :].exp() * (1 + between) + between
+        return torch.stack([mean.log(), dispersion.log()], -2)
+
+
+LIKELIHOODS = {
+    "gaussian": Gaussian(),
+    "bernoulli": Bernoulli(),
+    "negative_binomial": NegativeBinomial(),
+}
