@@ -32,15 +32,15 @@ class Answer:
     trusted: bool = True
 
 
-def _listed(names: list[str], limit: int = 5) -> str:
+def _listed(names: list[str], limit: int = 5, word: str = "and") -> str:
     if len(names) > limit:
         names = [*names[:limit], f"{len(names) - limit:,} more"]
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {word} {names[-1]}"
 
 
 def _outcomes(names: list[str]) -> str:
     named = [name for name in names if name != "any"]
-    return _listed(named, 6) if named else "having any of the endpoints"
+    return _listed(named, 6, "or") if named else "having any of the endpoints"
 
 
 def of_selection(selection: Selection, endpoints: pd.DataFrame) -> Answer:

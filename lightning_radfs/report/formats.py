@@ -7,7 +7,8 @@ MISSING = "–"
 
 def decimal(value: float, places: int = 2) -> str:
     """A fixed number of places, or a dash for no value."""
-    return MISSING if pd.isna(value) else f"{value:,.{places}f}".replace("-", "−")
+    text = MISSING if pd.isna(value) else f"{value:z,.{places}f}"
+    return text.replace("-", "−").replace("inf", "∞")
 
 
 def interval(estimate: float, low: float, high: float) -> str:

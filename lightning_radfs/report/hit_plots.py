@@ -61,9 +61,12 @@ def by_endpoint(table: pd.DataFrame, variants: list[str]) -> Figure:
     axes.pcolormesh(*edges, effect, cmap="RdBu_r", vmin=-4, vmax=4, edgecolors="white")
     own, shared = (rows.specificity.isin([kind]).to_numpy() for kind in ("own", "shared"))
     marks = {
-        "selected, its own": (own, dot(INK, "*", 10, markeredgewidth=0)),
+        "selected, its own": (own, dot(INK, "*", 12, markeredgecolor="white", markeredgewidth=0.5)),
         "selected, shared": (shared, dot(INK, markerfacecolor="white")),
-        "selected": (~own & ~shared, dot(INK)),
+        "selected": (
+            ~own & ~shared,
+            dot(INK, size=6, markeredgecolor="white", markeredgewidth=0.5),
+        ),
     }
     entries = {}
     for label, (kind, style) in marks.items():

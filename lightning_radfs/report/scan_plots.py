@@ -93,7 +93,8 @@ def manhattan(tables: Tables) -> Figure:
         axes[-1].ticklabel_format(axis="x", useOffset=False)
         where = f"Position on chromosome {short(variants.chrom.iloc[0])} (Mb)"
         axes[-1].set_xlabel(where if variants.pos.any() else "Variants in order of name")
-    canvas.key(figure, hit_styles)
+    if any(rows.selected.any() for rows in tables.values()):
+        canvas.key(figure, hit_styles)
     return figure
 
 

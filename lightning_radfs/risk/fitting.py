@@ -24,7 +24,7 @@ Method = Literal["stepwise", "hiprs", "prsi", "additive"]
 MAX_VARIANTS = 500
 
 # Prior standard deviations of log odds ratios. That of alleles is chosen by the evidence.
-_INTERCEPT_SD, _COVARIATE_SD, _RULE_SD, _PUBLISHED_SD = 10.0, 2.5, 4.0, 2.5
+_INTERCEPT_SD, _COVARIATE_SD, _RULE_SD, _PUBLISHED_SD, _LARGE_SD = 10.0, 2.5, 4.0, 2.5, 1.0
 _ALLELE_SDS = (0.03, 0.06, 0.12, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
@@ -160,16 +160,30 @@ def _stepwise(
     additive = base.fit_with_alleles(alleles, optional=False)
     burden = alleles @ additive.weights[len(base.fixed_sd) :]
     search = _Search(miner, shares, recipe.max_terms)
-    best, chosen, weights = additive.evidence, [], additive.weights
+    candidates: list[tuple[float, list[Itemset], np.ndarray]] = []
+    candidates.append((additive.evidence, [], additive.weights))
     # Alleles can hide an itemset and itemsets can mimic alleles, so search with and without them.
-    for start in base, base.including(burden[:, None], 1.0):
-        itemsets = search.run(start)
-        if itemsets and set(itemsets) != set(chosen):
+    starts = base, base.including(burden[:, None], _LARGE_SD)
+    for itemsets in map(list, dict.fromkeys(tuple(search.run(start)) for start in starts)):
+        if itemsets:
             regression = base.including(carriage(shares, itemsets), _RULE_SD)
             fit = regression.fit_with_alleles(alleles, optional=True)
-            if (merit := fit.evidence - sum(map(search.price, itemsets))) > best:
-                best, chosen, weights = merit, itemsets, fit.weights
-    return chosen, weights
+            candidates.append(
+                (fit.evidence - sum(map(search.price, itemsets)), itemsets, fit.weights)
+            )
+            candidates.append(_few_large_effects(base, alleles, itemsets))
+    return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _few_large_effects(
+    base: _Regression, alleles: np.ndarray, itemsets: list[Itemset]
+) -> tuple[float, list[Itemset], np.ndarray]:
+    """The additive rival of some itemsets, in which their variants escape the shrinkage."""
+    large = sorted({variant for itemset in itemsets for variant, _ in itemset})
+    fit = base.including(alleles[:, large], _LARGE_SD).fit_with_alleles(alleles, optional=False)
+    fixed, extra, shrunken = np.split(fit.weights, np.cumsum([len(base.fixed_sd), len(large)]))
+    shrunken[large] += extra
+    return fit.evidence - log(comb(alleles.shape[1], len(large))), [], np.append(fixed, shrunken)
 
 
 @dataclass(frozen=True)
