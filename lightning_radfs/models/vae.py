@@ -128,7 +128,7 @@ class VAE(Autoencoder):
                 setattr(self, name, value)
 
     def _move_to_cohort(self, layout: Layout) -> None:
-        """Take a new tissue's or platform's level and unit, but keep the features' relative scales."""
+        """Take a new tissue's or platform's level and unit, but keep the relative scales."""
         values = self.trainer.datamodule.inputs(layout.scale.device)  # type: ignore[attr-defined]
         centre, scale = (torch.as_tensor(x) for x in self.scaling(self.transform(values[:])))
         assert self.transfer is not None

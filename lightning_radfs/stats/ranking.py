@@ -18,7 +18,7 @@ from lightning_radfs.stats.pseudo_samples import (
 from lightning_radfs.stats.regression import Regression, logistic
 from lightning_radfs.stats.ridge_path import RidgePath, as_target, strength
 
-MAX_DRAWN_VALUES = 500_000_000
+MAX_DRAWN_VALUES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -147,6 +147,7 @@ class Ranker:
         self, samples: Samples, seeds: Tensor, generator: torch.Generator
     ) -> tuple[Tensor, Tensor]:
         """The seed and the latent code of each pseudo-sample."""
+        _check_size(int(seeds.sum()) * self.recipe.draws, samples.latent.shape[1])
         parents = balanced_draws(samples.case, seeds, self.recipe.draws)
         codes = samples.latent[parents]
         noise = jitter(codes, self.recipe.distribution, self.recipe.variance, generator)
@@ -154,11 +155,7 @@ class Ranker:
 
     def decoded(self, samples: Samples, parents: Tensor, codes: Tensor) -> Tensor:
         """The features of the pseudo-samples that `draw` gave."""
-        if len(codes) * samples.values.shape[1] > MAX_DRAWN_VALUES:
-            raise InputError(
-                f"{len(codes):,} pseudo-samples of {samples.values.shape[1]:,} features exceed "
-                f"the limit of {MAX_DRAWN_VALUES:,} values: lower draws or seeds."
-            )
+        _check_size(len(codes), samples.values.shape[1])
         return self.decode(codes) + (samples.centres - self.decode(samples.latent))[parents]
 
     def _solve(self, samples: Samples, seeds: Tensor) -> tuple[Fit, RidgePath, int]:
@@ -166,3 +163,11 @@ class Ranker:
         weights = path.weights(as_target(samples.case[seeds]))
         step = int(strength(weights).argmax())
         return Fit(weights[step], seeds, path.penalties[step]), path, step
+
+
+def _check_size(count: int, width: int) -> None:
+    if count * width > MAX_DRAWN_VALUES:
+        raise InputError(
+            f"{count:,} pseudo-samples of {width:,} numbers are past the limit of "
+            f"{MAX_DRAWN_VALUES:,} values; lower draws or seeds."
+        )
