@@ -8,6 +8,7 @@ model:
   init_args:
     layers: [90, 50]
     activation: relu
+    warm_start: false
     learners: 10 # B, for each endpoint
     penalty: [0.001, 0.01, 0.1] # λ, by grid search
     # The paper corrupts nothing itself: its noise is that of the imputed dosages.

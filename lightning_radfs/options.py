@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 CONFIG_VERSION = 1
+IN_MEMORY = "(given in memory)"
 
 
 class Configured:
@@ -21,7 +22,7 @@ class Configured:
 
 
 def plain(value: Any) -> Any:
-    """A value as YAML holds it. Data held in memory become None."""
+    """A value as YAML holds it. Data held in memory become a name that no file has."""
     if isinstance(value, Path):
         return str(value)
     if isinstance(value, dict):
@@ -32,4 +33,4 @@ def plain(value: Any) -> Any:
         return plain(vars(value))
     if getattr(value, "shape", None) == ():
         return value.item()
-    return value if isinstance(value, str | int | float) else None
+    return value if isinstance(value, str | int | float | None) else IN_MEMORY

@@ -19,7 +19,7 @@ from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.checkpoint import check_format
-from lightning_radfs.options import CONFIG_VERSION, plain
+from lightning_radfs.options import CONFIG_VERSION, IN_MEMORY, plain
 from lightning_radfs.results.run import Results
 
 # Each stage's key in a config, in the order in which the stages run.
@@ -125,7 +125,9 @@ def _config(
         "seed_everything": model.seed,
         "model": described(model, dict(model.hparams)),
         "data": described(data, data.given),
-        "trainer": {key: value for key, value in plain(trainer).items() if key != "callbacks"},
+        "trainer": {
+            key: value for key, value in plain(trainer).items() if IN_MEMORY not in str(value)
+        },
         **{key: {"enabled": False} for key in STAGE_KEYS.values()},
     }
     for stage in stages:

@@ -16,11 +16,11 @@ from lightning_radfs.api.run import STAGE_KEYS, assemble, fit
 from lightning_radfs.callbacks.folder import RunFolder
 from lightning_radfs.callbacks.history import TrainingHistory
 from lightning_radfs.callbacks.trainer import hushed, trainer_defaults
+from lightning_radfs.cli.fit_config import cause_of, with_shipped_configs
 from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.options import CONFIG_VERSION
-from lightning_radfs.shipped_files import shipped
 
 DESCRIPTION = """Train the ensemble, then select variants or rank features. For example: radfs fit
 --data.genotypes cohort.vcf.gz --data.phenotypes toxicity.csv --data.endpoints '[fibrosis,oedema]'
@@ -67,7 +67,7 @@ class FitCLI(LightningCLI):
         add("--config_version", type=int, default=CONFIG_VERSION, help="The config's format.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self.config = parser.parse_args(_with_shipped_configs(args))
+        self.config = parser.parse_args(with_shipped_configs(args))
         if self.config.config_version > CONFIG_VERSION:
             raise InputError("This config was written by a later release; upgrade lightning_radfs.")
 
@@ -97,7 +97,7 @@ def main(argv: list[str]) -> None:
     # As under `python -m`, `--model my_package.MyAutoencoder` may lie in the current folder.
     sys.path.append(str(Path.cwd()))
     with hushed():
-        with _as_input_error(ArgumentError, ValueError, MisconfigurationException):
+        with _as_input_error(ArgumentError, TypeError, ValueError, MisconfigurationException):
             cli = FitCLI(argv)
         try:
             with _as_input_error(MisconfigurationException):
@@ -113,20 +113,4 @@ def _as_input_error(*kinds: type[Exception]) -> Iterator[None]:
     try:
         yield
     except kinds as error:
-        raise InputError(str(error)) from error
-
-
-def _with_shipped_configs(argv: list[str]) -> list[str]:
-    """Point `configs/NAME.yaml` at the shipped file where the current folder has none."""
-    words = []
-    for word in argv:
-        words += word.split("=", 1) if word.startswith("--config=") else [word]
-    for index, flag in enumerate(words[:-1]):
-        path = Path(words[index + 1])
-        if flag in ("-c", "--config") and path.parent == Path("configs") and not path.exists():
-            found = shipped("configs") / path.name
-            if not found.is_file():
-                names = ", ".join(sorted(file.name for file in found.parent.glob("*.yaml")))
-                raise InputError(f"There is no {path}; the shipped configs are {names}.")
-            words[index + 1] = str(found)
-    return words
+        raise InputError(cause_of(error)) from error

@@ -41,7 +41,7 @@ class Autoencoder(Inference, ABC):
         learners: int | None = None,
         folds: int | None = None,
         penalty: float | list[float] = 1e-3,
-        learning_rate: float = 0.01,
+        learning_rate: float = 0.003,
         decay: bool = True,
         batch_size: int | None = None,
         masking: float = 0.9,

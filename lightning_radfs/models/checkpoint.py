@@ -45,12 +45,12 @@ def check_resumable(model: "Autoencoder", checkpoint: dict[str, Any]) -> None:
         if name != "seed" and saved.get(name, value) != value:
             raise InputError(
                 f"The checkpoint was trained with {name}={saved[name]}, not {value}; "
-                "resume with the options of that run (its config.yaml)."
+                "resume with the options of that run."
             )
     if checkpoint["state_dict"][LAYOUT_KEY] != model.layout.get_extra_state():
         raise InputError(
             "The checkpoint was trained on other people, variants or endpoints, or with another "
-            "seed or selection method; resume with the options of that run (its config.yaml)."
+            "seed or selection method; resume with the options of that run."
         )
     if "radfs_job" not in checkpoint:
         raise InputError("The checkpoint holds only weights, so its training cannot be resumed.")

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.layers import mlp
+from lightning_radfs.models.warm_start import start_at_components
 
 
 class DenoisingSparseAE(Autoencoder):
@@ -18,19 +19,22 @@ class DenoisingSparseAE(Autoencoder):
         activation: relu, leaky_relu, elu, selu, gelu, silu, softplus, tanh, sigmoid or identity.
         denoising: If false, reconstruct the dosage itself under squared error, as the model that
             the paper compares with.
+        warm_start: Start from the principal components of the training people, not at random.
     """
 
     def __init__(
         self,
         layers: list[int] | None = None,
-        activation: str = "leaky_relu",
+        activation: str = "elu",
         denoising: bool = True,
+        warm_start: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if layers is not None and not len(layers):
             raise InputError("The model's layers must hold at least the width of the code.")
         self.layers, self.activation, self.denoising = layers, activation, denoising
+        self.warm_start = warm_start
 
     @property
     def categorical(self) -> bool:
@@ -40,3 +44,13 @@ class DenoisingSparseAE(Autoencoder):
         layers = self.layout.layers if self.layers is None else list(self.layers)
         encoder = mlp([features, *layers], self.activation, last_activation=True)
         return encoder, mlp([*reversed(layers), outputs * features], self.activation)
+
+    def initialise(
+        self, encoder: nn.Module, decoder: nn.Module, inputs: Tensor, targets: Tensor
+    ) -> None:
+        super().initialise(encoder, decoder, inputs, targets)
+        # A subclass's own layers may not be the plain chain that the start is made for.
+        if self.warm_start and self.categories and type(self).build is DenoisingSparseAE.build:
+            layers = [*encoder.modules(), *decoder.modules()]
+            linear = [layer for layer in layers if isinstance(layer, nn.Linear)]
+            start_at_components(linear, inputs, self.outputs)
