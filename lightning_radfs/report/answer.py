@@ -1,6 +1,7 @@
 """What a run found, in plain words."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,7 @@ def _outcomes(names: list[str]) -> str:
 def of_selection(selection: Selection, endpoints: pd.DataFrame) -> Answer:
     """Which variants matter, or what the study could have seen."""
     hits = highlights.hits(selection)
-    names = [name for name in selection.table.endpoint.unique() if name != "union"]
+    names = highlights.tested(selection)
     findings = []
     for name in names:
         status = endpoints[name] if name in endpoints else endpoints.max(axis=1)
@@ -109,14 +110,25 @@ def _assurance(selection: Selection, endpoints: int, hits: int) -> str:
     return f"{text} Finding nothing does not rule out effects smaller than those below."
 
 
+def _detectable_shift(cases: int, controls: int, features: int) -> float:
+    """For a normal test of two independent groups, at 5% after Bonferroni's correction."""
+    z = NormalDist().inv_cdf
+    return (z(0.8) - z(0.025 / features)) * (1 / cases + 1 / controls) ** 0.5
+
+
 def of_ranking(ranking: Ranking) -> Answer:
     """Whether the ranking means anything, and what leads it."""
     findings = []
     for row in ranking.summary.itertuples():
-        text = "No signal: this ranking is no better than one of shuffled labels."
+        table = ranking.table[ranking.table.endpoint == row.endpoint]
+        shift = _detectable_shift(row.n_cases, row.n_controls, len(table))
+        text = (
+            "No signal: this ranking is no better than one of shuffled labels. Groups of this size "
+            f"give 80% power for a lone feature that differs by about {shift:.1f} standard "
+            "deviations."
+        )
         if row.signal:
-            table = ranking.table
-            top = table.feature[(table.endpoint == row.endpoint) & (table["rank"] <= 5)]
+            top = table.feature[table["rank"] <= 5]
             text = f"Led by {_listed(list(top))} (p for any signal: {p_value(row.p_signal)})."
         if pd.notna(row.auc):
             auc = interval(row.auc, row.auc_low, row.auc_high)

@@ -87,7 +87,7 @@ def panels(
     )
     axes = [figure.add_subplot(grid[place]) for place in range(rows * columns)]
     for panel in axes:
-        panel.locator_params(nbins=4)
+        panel.locator_params(nbins=5)
     return figure, axes
 
 

@@ -12,10 +12,16 @@ def best_of_each(rows: pd.DataFrame, total: int) -> pd.DataFrame:
     return rows.loc[turn.sort_values(kind="stable").index[:total].sort_values()]
 
 
+def tested(selection: Selection) -> list[str]:
+    """The endpoints and `any`, without the union, which only repeats them."""
+    names = list(selection.table.endpoint.unique())
+    return [name for name in names if name != "union"] or names
+
+
 def hits(selection: Selection) -> pd.DataFrame:
-    """The selected rows, without the union, which only repeats them."""
+    """The selected rows of the tested endpoints."""
     rows = selection.table[selection.table.selected]
-    return rows[rows.endpoint != "union"]
+    return rows[rows.endpoint.isin(tested(selection))]
 
 
 def leads(rows: pd.DataFrame) -> pd.DataFrame:

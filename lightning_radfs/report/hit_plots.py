@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from lightning_radfs.report import canvas
@@ -22,7 +23,7 @@ def forest(hits: pd.DataFrame) -> Figure:
     left = canvas.room([*labels, *headings.values()])
     figure, (axes,) = canvas.panels(FULL, 0.2 * len(labels), left=left, right=1.9, top=0.1)
     estimates = hits[["odds_ratio", "ci_low", "ci_high"]].to_numpy(float)
-    middle, low, high = np.log2(estimates.clip(1e-6, 1e6)).T
+    middle, low, high = np.log10(estimates.clip(1e-6, 1e6)).T
     colours = np.where(middle > 0, CASE, CONTROL)
     axes.axvline(0, color=GREY, linewidth=1)
     axes.hlines(rows, low, high, colors=list(colours), linewidth=1.3)
@@ -34,8 +35,11 @@ def forest(hits: pd.DataFrame) -> Figure:
     axes.text(1.03, 0, "Odds ratio (95% CI)", va="center", weight="bold", transform=beside)
     for row, estimate in zip(rows, estimates, strict=True):
         axes.text(1.03, row, interval(*estimate), va="center", transform=beside)
-    axes.locator_params("x", nbins=7, integer=True)
-    axes.xaxis.set_major_formatter(lambda x, _: f"{2**x:,.0f}" if x >= 10 else f"{2**x:.4g}")
+    start, end = axes.get_xlim()
+    steps = (1,) if end - start > 2.5 else (1, 2, 5) if end - start > 1 else (1, 1.5, 2, 3, 5, 7)
+    ticks = [step * 10.0**power for power in range(-6, 7) for step in steps]
+    ticks = [tick for tick in ticks if start <= np.log10(tick) <= end]
+    axes.set_xticks(np.log10(ticks), [f"{tick:,g}" for tick in ticks])
     axes.set_xlabel("Odds ratio for each copy of the allele (log scale)")
     return figure
 
@@ -58,7 +62,9 @@ def by_endpoint(table: pd.DataFrame, variants: list[str]) -> Figure:
         FULL, 0.3 * len(endpoints), left=left, right=right, top=slant + 0.3, bottom=0.1
     )
     edges = (np.arange(count + 1) - 0.5 for count in effect.shape[::-1])
-    axes.pcolormesh(*edges, effect, cmap="RdBu_r", vmin=-4, vmax=4, edgecolors="white")
+    reach = int(np.clip(np.nanmax(np.abs(effect), initial=0), 1, 6))
+    scale = {"vmin": -1.6 * reach, "vmax": 1.6 * reach}
+    mesh = axes.pcolormesh(*edges, effect.clip(-reach, reach), cmap="RdBu_r", ec="white", **scale)
     own, shared = (rows.specificity.isin([kind]).to_numpy() for kind in ("own", "shared"))
     marks = {
         "selected, its own": (own, dot(INK, "*", 12, markeredgecolor="white", markeredgewidth=0.5)),
@@ -75,8 +81,9 @@ def by_endpoint(table: pd.DataFrame, variants: list[str]) -> Figure:
             entries[label] = style
     canvas.label_rows(axes, down)
     canvas.label_columns(axes, across)
-    shades = {"odds ratio 4": dot("#e58368", "s", 9), "odds ratio ¼": dot("#68abd0", "s", 9)}
-    canvas.key(figure, entries | shades)
+    for label, end in (f"odds ratio ≥ {2**reach}", reach), (f"≤ 1/{2**reach}", -reach):
+        entries[label] = dot(to_hex(mesh.cmap(mesh.norm(end))), "s", 9)
+    canvas.key(figure, entries)
     return figure
 
 
@@ -90,7 +97,7 @@ def interactions(groups: pd.DataFrame) -> Figure:
     figure, (axes,) = canvas.panels(
         FULL, 0.24 * len(down), left=left, right=right, top=slant + 0.3, bottom=0.1
     )
-    styles = {"interaction shown": CASE, "interaction not shown": GREY}
+    styles = {"interaction established": CASE, "not established": GREY}
     axes.vlines(range(len(variants)), -0.5, len(down) - 0.5, color=PALE, linewidth=0.6)
     for row, (members, shown) in enumerate(zip(groups.members, groups.confirmed, strict=True)):
         x = sorted(variants.index(name) for name in members if name in variants)

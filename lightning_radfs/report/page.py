@@ -38,9 +38,10 @@ _LIBRARIES = "lightning", "torch", "numpy", "scipy", "pandas"
 
 def write_report(results: Results, folder: Path) -> None:
     """Write `report.html` and `figures/*.svg` into `folder`. Neither holds a person's ID."""
-    unit = "feature" if results.selection is None else "variant"
+    # Several samples of an expression study can come from one person.
+    who, unit = ("people", "variant") if results.selection else ("samples", "feature")
     with canvas.house_style():
-        images = {name: canvas.to_svg(figure) for name, figure in _figures(results, unit)}
+        images = {name: canvas.to_svg(figure) for name, figure in _figures(results, who, unit)}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("lightning_radfs.report"),
         autoescape=True,
@@ -50,6 +51,7 @@ def write_report(results: Results, folder: Path) -> None:
     )
     page = templates.get_template("page.html").render(
         results=results,
+        who=who,
         unit=unit,
         images={name: b64encode(svg).decode() for name, svg in images.items()},
         numbered=[],
@@ -94,8 +96,8 @@ def _content(results: Results) -> dict[str, Any]:
     }
 
 
-def _figures(results: Results, unit: str) -> Figures:
-    yield "flow", study_plots.flow(results, unit)
+def _figures(results: Results, who: str, unit: str) -> Figures:
+    yield "flow", study_plots.flow(results, who, unit)
     if results.endpoints.shape[1] > 1:
         yield "overlap", study_plots.overlap(results.endpoints)
     if len(results.history):
@@ -113,8 +115,8 @@ def _figures(results: Results, unit: str) -> Figures:
 def _selection_figures(selection: Selection) -> Figures:
     hits = highlights.hits(selection)
     found = set(hits.endpoint)
-    table = selection.table[selection.table.endpoint != "union"]
-    names = list(table.endpoint.unique())
+    names = highlights.tested(selection)
+    table = selection.table[selection.table.endpoint.isin(names)]
     first = sorted(names, key=lambda name: name not in found)[: canvas.MAX_PANELS]
     scans = {name: rows for name, rows in table.groupby("endpoint", sort=False) if name in first}
     if table.p_single.notna().any():

@@ -21,7 +21,7 @@ def top_features(top: pd.DataFrame) -> Figure:
     weights.axvline(0, color=GREY, linewidth=1)
     weights.set_xlabel("Weight")
     stability.hlines(rows, 0, 1, color=PALE, linewidth=0.6)
-    stability.scatter(top.stability, rows, c=colours, s=22)
+    stability.scatter(top.stability, rows, c=colours, s=22, zorder=3)
     stability.set(xlabel="Stability", xlim=(-0.03, 1.03))
     canvas.label_rows(weights, labels)
     canvas.label_rows(stability, [""] * len(top))

@@ -1,6 +1,7 @@
 """Figures of all tested variants. Their size is bounded, however many there are."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,13 +50,28 @@ def _places(rows: pd.DataFrame) -> tuple[pd.Series, np.ndarray, dict[str, float]
     return pd.Series(pos - low[codes] + starts[codes], rows.variant), codes, middles
 
 
-def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, **style: object) -> None:
+def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     """Draw one of the points that would cover each other, and as pixels if many remain."""
     if len(x) > _MAX_VECTOR_POINTS:
         cells = np.round(1200 * x / (np.ptp(x) or 1)) * 1000 + np.round(150 * y / (y.max() or 1))
         kept = np.unique(cells, return_index=True)[1]
         x, y = x[kept], y[kept]
-    axes.plot(x, y, rasterized=len(x) > _MAX_VECTOR_POINTS, markeredgewidth=0, **style)  # type: ignore[arg-type]
+    axes.plot(x, y, rasterized=len(x) > _MAX_VECTOR_POINTS, markeredgewidth=0, **style)
+
+
+def _name_peaks(axes: Axes, x: np.ndarray, y: np.ndarray, names: pd.Series, span: float) -> None:
+    """Name the highest few hits that stand far enough apart for their names to be read."""
+    free = np.isfinite(y)
+    for _ in range(4):
+        if free.any():
+            peak = np.argmax(np.where(free, y, -1))
+            place: dict[str, Any] = {
+                "xytext": (0, 5),
+                "textcoords": "offset points",
+                "ha": "center",
+            }
+            axes.annotate(short(names.iloc[peak], 16), (x[peak], y[peak]), size=7.5, **place)
+            free &= np.abs(x - x[peak]) > span / 8
 
 
 def manhattan(tables: Tables) -> Figure:
@@ -67,7 +83,7 @@ def manhattan(tables: Tables) -> Figure:
     figure, axes = canvas.panels(FULL, height, len(tables), top=0.45, gap=0.35)
     size = 4 if len(variants) < 2000 else 2.8
     hit_styles = {
-        "selected on its own": dot(CASE, size=5.5),
+        "selected by its own test": dot(CASE, size=5.5),
         "selected on other evidence": dot(CONTROL, "D", 5),
     }
     for panel, (name, rows) in zip(axes, tables.items(), strict=True):
@@ -79,8 +95,9 @@ def manhattan(tables: Tables) -> Figure:
         for layer, style in zip(layers, styles, strict=True):
             layer &= np.isfinite(y)
             _scatter(panel, x[layer], y[layer], **style)
+        _name_peaks(panel, x[hit], y[hit], rows.variant[hit], np.ptp(x))
         top = np.nanmax(y, initial=4)
-        panel.set(title=short(name, 60), ylim=(-0.04 * top, 1.1 * top), ylabel="−log₁₀ p")
+        panel.set(title=short(name, 60), ylim=(-0.04 * top, 1.15 * top), ylabel="−log₁₀ p")
         panel.locator_params("y", nbins=3, integer=True)
         panel.margins(x=0.015)
         if panel is not axes[-1]:

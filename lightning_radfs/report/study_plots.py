@@ -11,13 +11,13 @@ from lightning_radfs.results.run import Results
 _METRICS = {"loss": "Loss", "accuracy": "Genotype accuracy", "auc": "Mean AUC per variant"}
 
 
-def flow(results: Results, unit: str) -> Figure:
+def flow(results: Results, who: str, unit: str) -> Figure:
     """People and variants from the input to the analysis, with each reason for a loss."""
     table = results.exclusions.reindex(columns=["kind", "id", "reason"])
     table = table.drop_duplicates(["kind", "id"])
     is_person = table.kind == "person"
     sides = [
-        ("people", len(results.endpoints), table.reason[is_person].value_counts()),
+        (who, len(results.endpoints), table.reason[is_person].value_counts()),
         (f"{unit}s", results.n_features, table.reason[~is_person].value_counts()),
     ]
     depth = min(max(len(lost) for _, _, lost in sides), 9)
@@ -34,7 +34,7 @@ def flow(results: Results, unit: str) -> Figure:
             panel.text(0.24, y, f"{count:,} {noun} {state}", ha="center", va="center", bbox=box)
         arrow = {"arrowstyle": "-|>", "color": GREY}
         panel.annotate("", (0.24, 0.4), (0.24, height - 0.4), arrowprops=arrow)
-        lines = [f"{count:,}  {short(reason, 46)}" for reason, count in lost.items()]
+        lines = [f"{short(reason, 44)}: {count:,}" for reason, count in lost.items()]
         heading = f"{lost.sum():,} excluded" if lines else "None excluded"
         panel.text(0.28, height - 0.77, heading, weight="bold")
         for row, line in enumerate(lines):
@@ -49,7 +49,7 @@ def overlap(endpoints: pd.DataFrame) -> Figure:
     both = cases.T @ cases
     share = both / np.maximum(both.diagonal(), 1)[:, None]
     margin = canvas.room(names)
-    height = max(0.3 * len(names), 1.5)
+    height = max(0.3 * len(names), 0.9)
     figure, (axes,) = canvas.panels(
         HALF, height, left=margin, top=0.75 * margin, right=0.45 * margin, bottom=0.1
     )
@@ -68,7 +68,7 @@ def training(history: pd.DataFrame) -> Figure:
     """Each metric by epoch, on training and held-out people."""
     metrics = list(history.groupby("metric", sort=False))
     figure, axes = canvas.panels(FULL, 1.7, 1, len(metrics), top=0.55, gap=0.7)
-    splits = {"train": ("training people", CONTROL), "held_out": ("held-out people", CASE)}
+    splits = {"train": ("training", CONTROL), "held_out": ("held out", CASE)}
     for panel, (metric, rows) in zip(axes, metrics, strict=True):
         for split, curve in rows.groupby("split"):
             marker = "." if len(curve) < 15 else ""

@@ -37,10 +37,18 @@ def _beaten(scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     return (rivals.searchsorted(scores, "left") + rivals.searchsorted(scores, "right")) / 2
 
 
-def auc_interval(auc: float, influence: np.ndarray) -> tuple[float, float]:
-    """A 95% interval, normal on the logit scale so that it stays between 0 and 1."""
-    if not 0 < auc < 1:
-        return auc, auc
+def auc_interval(auc: float, influence: np.ndarray, smaller_class: int = 0) -> tuple[float, float]:
+    """A 95% interval, normal on the logit scale so that it stays between 0 and 1.
+
+    Perfect separation leaves no variance to estimate, so it gets the exact binomial bound for
+    as many independent pairs as the smaller class has people (by default, half of everyone).
+
+    >>> [round(end, 2) for end in auc_interval(1.0, np.zeros(100), smaller_class=20)]
+    [0.83, 1.0]
+    """
+    if auc in (0, 1):
+        bound = 0.025 ** (1 / (smaller_class or len(influence) / 2))
+        return (bound, 1.0) if auc else (0.0, 1 - bound)
     margin = _Z95 * np.linalg.norm(influence) / (auc * (1 - auc))
     low, high = sigmoid(np.log(auc / (1 - auc)) + np.array([-margin, margin]))
     return float(low), float(high)
@@ -97,12 +105,13 @@ def summarise(
     """Discrimination and calibration of `log_odds`, and its paired gain in AUC over `baseline`."""
     auc, influence = auc_influence(case, log_odds, fold)
     baseline_auc, baseline_influence = auc_influence(case, baseline, fold)
-    low, high = auc_interval(auc, influence)
+    cases, controls = int(case.sum()), int((~case).sum())
+    low, high = auc_interval(auc, influence, min(cases, controls))
     gain, margin = auc - baseline_auc, _Z95 * float(np.linalg.norm(influence - baseline_influence))
     risk = sigmoid(log_odds)
     return {
-        "n_cases": int(case.sum()),
-        "n_controls": int((~case).sum()),
+        "n_cases": cases,
+        "n_controls": controls,
         "auc": auc,
         "auc_low": low,
         "auc_high": high,

@@ -81,10 +81,11 @@ def test_in_a_browser(report, tmp_path):
         assert min(widths) > 300
         for link in page.locator("nav a").all():
             assert page.locator(link.get_attribute("href")).count() == 1
-        row = page.locator("details tbody tr").first
-        assert not row.is_visible()
-        page.locator("summary").first.click()
-        assert row.is_visible()
+        long = page.locator(".long").first
+        assert long.evaluate("box => box.scrollHeight > box.clientHeight")
+        page.emulate_media(media="print")
+        assert long.evaluate("box => box.scrollHeight == box.clientHeight")
+        page.emulate_media(media="screen")
         page.set_viewport_size({"width": 380, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
