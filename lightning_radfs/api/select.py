@@ -13,6 +13,7 @@ from lightning_radfs.data.study import QC, Reading
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.denoising import DenoisingSparseAE
 from lightning_radfs.results.run import Results
+from lightning_radfs.zoo.starting import starting_model
 
 
 def select(
@@ -24,6 +25,8 @@ def select(
     truth: Any = None,
     seed: int = 0,
     model: Autoencoder | None = None,
+    pretrained: Autoencoder | str | Path | None = None,
+    frozen: bool = False,
     epochs: int | None = None,
     out: str | Path | None = None,
     quiet: bool = True,
@@ -43,6 +46,8 @@ def select(
         truth: True calls, if the dosages are noisy and some are known.
         seed: Decides everything random.
         model: The ensemble, trained in place. By default a `DenoisingSparseAE`.
+        pretrained: A trained model, a zoo name, a checkpoint or a URL to start from.
+        frozen: Do not train the pretrained model further.
         epochs: By default those of the size rule.
         out: A folder for the run's files. Without it nothing is written.
         quiet: If false, show the progress bar and the summary.
@@ -64,6 +69,8 @@ def select(
     stages = [AnomalyScoring(), KSDeltaSelection(**selection)]
     if out is not None or risk is not None:
         stages.append(RiskScoring(**(risk or {})))
+    if (start := starting_model(pretrained, frozen)) is not None:
+        model = (start.untrained() if model is None else model).start_from(start, frozen)
     return run(
         DenoisingSparseAE() if model is None else model,
         datamodule,

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from jsonargparse import ActionYesNo
 from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -21,6 +22,7 @@ from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.options import CONFIG_VERSION
+from lightning_radfs.zoo.starting import as_option, starting_model
 
 DESCRIPTION = """Train the ensemble, then select variants or rank features. For example: radfs fit
 --data.genotypes cohort.vcf.gz --data.phenotypes toxicity.csv --data.endpoints '[fibrosis,oedema]'
@@ -63,15 +65,26 @@ class FitCLI(LightningCLI):
         add = parser.add_argument
         add("--out", type=str, default="radfs_results", help="The folder for the run's files.")
         add("--ckpt_path", type=str | None, default=None, help="A checkpoint to resume from.")
+        add("--pretrained", type=str | None, default=None, help="A zoo name, checkpoint or URL.")
+        add("--sha256", type=str | None, default=None, help="Its hash, which a URL needs.")
+        add("--frozen", action=ActionYesNo, default=False, help="Do not train it further.")
         add("--checkpoint_seconds", type=float, default=30.0, help="How often to save last.ckpt.")
         add("--config_version", type=int, default=CONFIG_VERSION, help="The config's format.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self.config = parser.parse_args(with_shipped_configs(args))
+        args = with_shipped_configs(args)
+        self.config = parser.parse_args([a for a in args if not a.startswith("--print_config")])
+        self.start = starting_model(self.config.pretrained, self.config.frozen, self.config.sha256)
+        if self.start is not None:
+            args = ["--model", as_option(self.start), *args]
+        if self.start is not None or any(a.startswith("--print_config") for a in args):
+            self.config = parser.parse_args(args)
         if self.config.config_version > CONFIG_VERSION:
             raise InputError("This config was written by a later release; upgrade lightning_radfs.")
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        if self.start is not None:
+            self.model.start_from(self.start, self.config.frozen)
         saved = self.config.clone()
         saved.ckpt_path = None
         text = self.parser.dump(saved, skip_none=False)

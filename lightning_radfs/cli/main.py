@@ -11,6 +11,9 @@ COMMANDS = {
     "fit": "train the ensemble, then select variants or rank features",
     "check": "read a study and show its quality control, without training",
     "score": "apply a saved risk score to a new cohort",
+    "zoo": "list, describe or retrain the pretrained models",
+    "pretrain": "train a genotype denoiser on a reference panel",
+    "predict": "denoise, encode and score new samples with a trained model",
     "simulate": "write a simulated cohort with a known answer",
 }
 

@@ -17,7 +17,7 @@ from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.files import examples, existing, kind
 from lightning_radfs.io.matrix import from_array, from_table
 from lightning_radfs.io.people import index_by_id, indexed
-from lightning_radfs.io.subset import Subset, chromosome
+from lightning_radfs.io.subset import Listed, Subset, chromosome
 from lightning_radfs.io.tables import read_lines, read_table
 
 # Module and function. Each imports its library, so it is loaded only when needed.
@@ -35,7 +35,7 @@ NOT_GENOTYPES = {*COMPANIONS, ".tbi", ".csi", ".bgi", ".sample", ".log", ".nosex
 
 def read_genotypes(
     source: Any,
-    variants: str | Path | Sequence[str] | None = None,
+    variants: Listed | None = None,
     region: str | None = None,
     *,
     categories: int | None = None,
@@ -47,7 +47,8 @@ def read_genotypes(
     Args:
         source: A path; a list or pattern of paths with the same people; a DataFrame indexed by
             ID; an array `[people, variants]`; a scikit-allel array; or a `Cohort`.
-        variants: Keep only these names or `chrom:pos`, given as a list or a file.
+        variants: Keep only these names or `chrom:pos`, given as a list or a file; or whatever
+            `align` could match to a table of variants.
         region: Keep only `chrom` or `chrom:start-end`.
         categories: The number of genotype classes. By default 2 for numbers within 0-1, else 3.
         id_column: The column of a table that holds the IDs.
@@ -60,7 +61,9 @@ def read_genotypes(
         table = indexed(source, id_column, None, "the genotypes")
         cohort = from_table(table, subset, categories, labels)
     elif is_paths(source):
-        parts = [_read(path, subset, categories, id_column, labels) for path in _paths(source)]
+        parts = [
+            _read(path, subset, categories, id_column, labels) for path in genotype_paths(source)
+        ]
         cohort = _concatenate(parts)
     else:
         cohort = source if isinstance(source, Cohort) else from_array(source, categories)
@@ -71,7 +74,7 @@ def read_genotypes(
         raise InputError(
             f"{where} has no {'variants' + asked if len(cohort.samples) else 'people'}."
         )
-    return _finish(cohort, subset)
+    return _finish(cohort, None if isinstance(variants, pd.DataFrame) else subset.names)
 
 
 def is_paths(source: Any) -> bool:
@@ -80,7 +83,8 @@ def is_paths(source: Any) -> bool:
     return all(isinstance(item, str | Path) for item in items)
 
 
-def _paths(source: str | Path | Sequence[str | Path]) -> list[Path]:
+def genotype_paths(source: str | Path | Sequence[str | Path]) -> list[Path]:
+    """The files behind paths, patterns and PLINK prefixes."""
     paths = []
     for item in [source] if isinstance(source, str | Path) else source:
         path = Path(item).expanduser()
@@ -143,7 +147,7 @@ def _concatenate(parts: list[Cohort]) -> Cohort:
     )
 
 
-def _finish(cohort: Cohort, subset: Subset) -> Cohort:
+def _finish(cohort: Cohort, listed: frozenset[str] | None) -> Cohort:
     variants, notes = variant_table(cohort.variants), list(cohort.notes)
     names = variants["variant"]
     if len(set(names.tolist()) - {"", "."}) < len(names):
@@ -156,10 +160,10 @@ def _finish(cohort: Cohort, subset: Subset) -> Cohort:
     if "haploid" in cohort.variants and (flags := cohort.variants["haploid"].eq(True)).any():
         haploid = frozenset(names[flags.to_numpy()])
         notes.append(f"{len(haploid):,} variants have haploid calls, which count as homozygous.")
-    if subset.names is not None:
+    if listed is not None:
         present = {*names, *(part for name in variants["variant"] for part in name.split(";"))}
         places = set(zip(variants["chrom"].map(chromosome), variants["pos"], strict=True))
-        absent = [n for n in subset.names - present if not Subset.of([n], None).places & places]
+        absent = [n for n in listed - present if not Subset.of([n], None).places & places]
         if absent:
             notes.append(
                 f"{len(absent):,} listed variants were not found: {examples(sorted(absent))}"

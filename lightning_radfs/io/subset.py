@@ -11,9 +11,11 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.cohort import variant_table
 from lightning_radfs.io.files import existing
 from lightning_radfs.io.tables import read_lines, read_table
 
+Listed = str | Path | Sequence[str] | pd.DataFrame
 NAME_COLUMNS = ("variant", "rsid", "snp", "snp_id", "id", "variant_id", "marker", "name")
 
 
@@ -37,11 +39,13 @@ class Subset:
     region: tuple[str, int, int] | None = None
 
     @classmethod
-    def of(cls, variants: str | Path | Sequence[str] | None, region: str | None) -> Self:
-        """From a list of names or a file of them, and `chrom` or `chrom:start-end`."""
+    def of(cls, variants: Listed | None, region: str | None) -> Self:
+        """From names, a file of them or a table of variants, and `chrom` or `chrom:start-end`."""
         span = None if region is None else _parse_region(str(region))
         if variants is None:
             return cls(region=span)
+        if isinstance(variants, pd.DataFrame):
+            variants = _any_names(variant_table(variants))
         names = _read_names(variants) if isinstance(variants, str | Path) else map(str, variants)
         listed = frozenset(names)
         places = (re.match(r"([^:]+):(\d+)(:|$)", name) for name in listed)
@@ -63,7 +67,10 @@ class Subset:
             or name in self.names
             or (chromosome(chrom), pos) in self.places
             or (";" in name and not self.names.isdisjoint(name.split(";")))
-            or any(f"{name}:{allele}" in self.names for allele in alternates)
+            or any(
+                f"{name}:{allele}" in self.names or name.removesuffix(f"_{allele}") in self.names
+                for allele in alternates
+            )
         )
 
     def mask(self, variants: pd.DataFrame) -> np.ndarray:
@@ -73,6 +80,13 @@ class Subset:
         columns = (variants[name].tolist() for name in ("variant", "chrom", "pos"))
         alternates = (alleles.split(",") for alleles in variants["effect_allele"])
         return np.fromiter(map(self.keeps, *columns, alternates), bool, len(variants))
+
+
+def _any_names(variants: pd.DataFrame) -> list[str]:
+    """Whatever another file might call these variants."""
+    names = variants["variant"].tolist()
+    places = [f"{v.chrom}:{v.pos}" for v in variants.itertuples() if v.pos]
+    return [*names, *places, *(re.sub(r"[_:][ACGT]+$", "", name) for name in names)]
 
 
 def _parse_region(region: str) -> tuple[str, int, int]:

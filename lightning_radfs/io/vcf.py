@@ -26,13 +26,13 @@ BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b00030000000000000000
 
 def read_vcf(path: Path, subset: Subset, categories: int) -> Cohort:
     """A variant for each alternate allele, from each call's DS, else its GP, else its GT."""
-    vcf = _open(path)
+    vcf = open_vcf(path)
     try:
         collector = Collector(unique_ids(vcf.samples, str(path)), categories)
         r2_key = next((key for key in R2_KEYS if f"##INFO=<ID={key}," in vcf.raw_header), None)
         fields: Counter[str] = Counter()
         everything = subset.everything
-        for record in _records(vcf, path, subset):
+        for record in records(vcf, path, subset):
             name, chrom, pos, alternates = record.ID or ".", record.CHROM, record.POS, record.ALT
             if not (everything or subset.keeps(name, chrom, pos, alternates)):
                 continue
@@ -51,7 +51,8 @@ def read_vcf(path: Path, subset: Subset, categories: int) -> Cohort:
     return replace(collector.cohort(), notes=(f"{path.name}: read {used} records.",) * bool(used))
 
 
-def _open(path: Path) -> Any:
+def open_vcf(path: Path) -> Any:
+    """A reader of a file that has samples."""
     set_htslib_log_level(0)
     try:
         # An absolute path is never taken for a URL.
@@ -73,7 +74,8 @@ def _open(path: Path) -> Any:
     return vcf
 
 
-def _records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
+def records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
+    """The records, only those of the subset's region if the file has an index."""
     runs = [vcf]
     if subset.region and any(Path(f"{path}.{index}").is_file() for index in ("tbi", "csi")):
         wanted, start, end = subset.region

@@ -1,0 +1,53 @@
+"""`radfs predict`: denoised values, latent codes and anomaly scores of new samples."""
+
+import sys
+from argparse import ArgumentParser
+from importlib import import_module
+from pathlib import Path
+
+from lightning_radfs import zoo
+from lightning_radfs.errors import InputError
+from lightning_radfs.report.folder import staging
+from lightning_radfs.report.tables import write_table
+from lightning_radfs.zoo.prediction import predict
+
+TABLES = ("denoised", "latent", "anomaly", "alignment")
+
+
+def main(argv: list[str]) -> None:
+    """Write the four tables, and print how the features were matched."""
+    parser = ArgumentParser(prog="radfs predict", description=__doc__)
+    add = parser.add_argument
+    add("checkpoint", help="A zoo name, a checkpoint, a run's folder or a URL.")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--genotypes", nargs="+", help="Files, in any format.")
+    source.add_argument("--features", help="An expression table or .h5ad file.")
+    add("--out", type=Path, default=Path("radfs_predictions"), help="A folder for the tables.")
+    add("--sha256", help="The checkpoint's hash, which a URL needs.")
+    add("--model", help="The checkpoint's class if it is your own: my_package.MyAutoencoder.")
+    add("--min_overlap", type=float, default=0.5, help="The share of variants that must be found.")
+    options = parser.parse_args(argv)
+    for name in TABLES:
+        if (options.out / f"{name}.tsv").exists():
+            raise InputError(f"{options.out} holds a {name}.tsv already; choose another --out.")
+    if options.model:
+        sys.path.append(str(Path.cwd()))
+        try:
+            import_module(options.model.rpartition(".")[0])
+        except (ImportError, ValueError) as error:
+            raise InputError(f"Could not import {options.model}: {error}") from None
+    model = zoo.load(options.checkpoint, options.sha256)
+    if bool(model.categories) != bool(options.genotypes):
+        raise InputError(f"This model reads --{'genotypes' if model.categories else 'features'}.")
+    found = predict(model, options.genotypes or options.features, options.min_overlap)
+    with staging(options.out) as folder:
+        for name in TABLES:
+            table = getattr(found, name)
+            table = table if name == "alignment" else table.round(4).reset_index()
+            write_table(table, folder / f"{name}.tsv")
+        for path in list(folder.iterdir()):
+            path.rename(options.out / path.name)
+    written = ", ".join(f"{name}.tsv" for name in TABLES)
+    print(
+        *found.notes, f"Wrote {written} to {options.out}: {len(found.latent):,} samples.", sep="\n"
+    )

@@ -1,0 +1,29 @@
+"""Pretrained models. Listing them imports neither torch nor Lightning."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lightning_radfs.zoo.catalogue import card, entries, locate
+
+if TYPE_CHECKING:
+    from lightning_radfs.models.base import Autoencoder
+
+__all__ = ["available", "card", "load", "locate"]
+
+
+def available() -> list[str]:
+    """The names of the shipped models."""
+    return list(entries())
+
+
+def load(source: str | Path, sha256: str | None = None) -> "Autoencoder":
+    """A trained model, in eval mode. Nothing that the checkpoint names is imported or run.
+
+    Args:
+        source: A zoo name, a checkpoint, a folder that holds `model.ckpt`, or a URL.
+        sha256: The checkpoint's SHA-256. A URL needs one, here or as `URL#sha256=...`.
+    """
+    path = locate(source, sha256)
+    from lightning_radfs.zoo.checkpoints import load_model
+
+    return load_model(path)

@@ -1,0 +1,178 @@
+"""How each shipped model is trained and measured, from a folder of public data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.api import rank as ranking
+from lightning_radfs.api.run import run
+from lightning_radfs.api.select import select
+from lightning_radfs.data.genotypes import GenotypeDataModule
+from lightning_radfs.data.study import QC
+from lightning_radfs.io.cohort import Cohort
+from lightning_radfs.io.files import existing
+from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.denoising import DenoisingSparseAE
+from lightning_radfs.options import plain
+from lightning_radfs.simulation import demo_cohort
+from lightning_radfs.zoo import measures
+from lightning_radfs.zoo.checkpoints import Card
+from lightning_radfs.zoo.prediction import aligned_genotypes
+from lightning_radfs.zoo.pretraining import LIMITS, TRAINING, pretrain
+
+TCGA_TRAINING = ("BRCA", "COAD", "HNSC", "KIRC", "LUAD", "PRAD", "STAD")
+TCGA_LEFT_OUT = "LIHC"
+SMALL_COHORT = 60
+
+
+def chr20_errors(model: Autoencoder, data: Path) -> pd.DataFrame:
+    """Genotype errors on the people outside the panel: with made noise, and as really imputed."""
+
+    def read(name: str) -> np.ndarray:
+        cohort = aligned_genotypes(model, data / "imputed_chr20" / f"{name}.vcf.gz").cohort
+        return cohort.take(people=cohort.samples.argsort()).dosages().T
+
+    truth, real = read("truth"), {}
+    for program, name in (("Minimac 4", "minimac4.dose"), ("Beagle", "beagle")):
+        dosages = read(name)
+        calls = dosages.round(), measures.best_calls(model, dosages)
+        real[f"real {program} dosages; against rounding"] = calls[0] != truth, calls[1] != truth
+    made = measures.denoising(model, truth, read("reference"), seed=0)
+    return pd.concat([made, measures.error_table(real)])
+
+
+def chr20_denoiser(data: Path) -> tuple[Autoencoder, Card]:
+    model, card = pretrain(data / "imputed_chr20" / "reference.vcf.gz", held_out=0)
+    return model, replace(
+        card,
+        summary="Denoises dosages and fills in missing calls on chr20:1-2 Mb, in Europeans.",
+        data="300 Europeans of the 1000 Genomes Project (`imputed_chr20/reference.vcf.gz`)",
+        credit="The 1000 Genomes Project, through Debian's shapeit4-example",
+        licence="Expat, as that package",
+        build="GRCh37",
+        benefit="On 202 other Europeans, none of them in the panel:\n\n"
+        + measures.markdown(chr20_errors(model, data)),
+        limits="- Imputation programs have used the same LD already, so their errors look like "
+        f"real haplotypes. Judge its use on imputed data by the last two rows above.\n{LIMITS}",
+    )
+
+
+def hiv_split(data: Path) -> tuple[Cohort, Cohort]:
+    """The isolates that train the model, and the fifth that is left out."""
+    cohort = read_genotypes(data / "hiv" / "MTPS_NRTI_mutations.csv.gz")
+    left_out = np.random.default_rng(0).permutation(len(cohort.samples)) % 5 == 0
+    return cohort.take(people=~left_out), cohort.take(people=left_out)
+
+
+def hiv_losses(model: Autoencoder, data: Path) -> pd.DataFrame:
+    """How well a laboratory with few isolates predicts the hidden mutations of others."""
+    unseen = hiv_split(data)[1]
+    few, others = unseen.take(people=slice(SMALL_COHORT)), unseen.dosages().T[SMALL_COHORT:]
+    models = {
+        "fine-tuned": type(model)(**(dict(model.hparams) | {"folds": 1})).start_from(model),
+        "from scratch": DenoisingSparseAE(folds=1),
+    }
+    for fit in models.values():
+        run(fit, GenotypeDataModule(few, qc=QC(enabled=False)), [])
+    models = {"pretrained": model} | models
+    losses = {name: measures.hidden_call_loss(fit, others) for name, fit in models.items()}
+    share = (few.codes.sum(axis=1) + 0.5) / (SMALL_COHORT + 1)
+    losses["mutation frequencies"] = -np.log(np.where(others, share, 1 - share)).sum(axis=1).mean()
+    return pd.Series(losses).to_frame("cross-entropy for an isolate, nats")
+
+
+def hiv_rt(data: Path) -> tuple[Autoencoder, Card]:
+    training, unseen = hiv_split(data)
+    # Mutations are sparse, so a network learns single isolates by heart unless it is held back.
+    options: dict = TRAINING | {"noise": 0.0, "masking": 0.9, "penalty": 0.5, "learning_rate": 2e-3}
+    options |= {"layers": [256], "warm_start": False}
+    model, card = pretrain(training, model=DenoisingSparseAE(**options), epochs=25, held_out=0)
+    return model, replace(
+        card,
+        summary="Which HIV-1 reverse-transcriptase mutations occur together.",
+        data=f"{len(training.samples):,} isolates (`hiv/MTPS_NRTI_mutations.csv.gz`), without "
+        "their resistance",
+        credit="The Stanford HIV Drug Resistance Database, through the R package MTPS",
+        licence="GPL 2 or later, as that package",
+        build="none; `X.41L` is leucine at position 41 of reverse transcriptase",
+        benefit=f"Of the {len(unseen.samples)} isolates left out, {SMALL_COHORT} stand for a small "
+        "study. Each model then predicts the hidden mutations of the rest; lower is better.\n\n"
+        + measures.markdown(hiv_losses(model, data)),
+        limits="- The isolates were sent for drug-resistance testing, so they are unlike untreated "
+        "virus.\n- The data name no patients, so one patient may have isolates on both sides of "
+        "the split.\n- Columns must be 0/1 and named as above.",
+    )
+
+
+def _tcga(data: Path, name: str) -> pd.DataFrame:
+    return pd.read_csv(existing(data / "tcga" / f"{name}.csv.gz"), index_col="sample")
+
+
+def tcga_agreement(model: Autoencoder, data: Path, draws: int = 10) -> pd.DataFrame:
+    """Genes that the top 100 of 30 samples share with those of their whole left-out cohort."""
+
+    def top(table: pd.DataFrame, pretrained: Autoencoder | None = None) -> set[str]:
+        genes, labels = table.drop(columns=["patient", "tumour"]), table["tumour"]
+        ranked = ranking.rank(genes, labels, group=table["patient"], pretrained=pretrained).table
+        return set(ranked.nsmallest(100, "rank")["feature"])
+
+    whole, shared = _tcga(data, TCGA_LEFT_OUT), []
+    reference = top(whole)
+    for seed in range(draws):
+        patients = np.random.default_rng(seed).choice(whole["patient"].unique(), 15, replace=False)
+        few = whole[whole["patient"].isin(patients)]
+        shared.append([len(reference & top(few, start)) for start in (model, None)])
+    counts = pd.DataFrame(shared, columns=["pretrained", "from scratch"])
+    return counts.agg(["mean", "min", "max"]).T
+
+
+def tcga_vae(data: Path) -> tuple[Autoencoder, Card]:
+    cohorts = [_tcga(data, name).drop(columns=["patient", "tumour"]) for name in TCGA_TRAINING]
+    model = ranking.pretrain(cohorts)
+    return model, Card(
+        summary="Gene co-expression in seven cancers, for ranking genes in a small cohort.",
+        data=f"{sum(map(len, cohorts)):,} tumour and normal samples of TCGA "
+        f"{', '.join(TCGA_TRAINING)} (`tcga/`), without their labels",
+        credit="The TCGA Research Network, through Haocan223/MetaGSCA",
+        licence="GPL 2 or later, as that repository",
+        build="none; features are gene symbols",
+        training={"model": plain(dict(model.hparams)), "epochs": ranking.EPOCHS, "seed": 0},
+        benefit=f"{TCGA_LEFT_OUT} was left out. Tumour is ranked against normal in 15 of its "
+        "patients (30 samples), ten times. The table counts the top 100 genes that the whole "
+        "cohort's top 100 also holds.\n\n" + measures.markdown(tcga_agreement(model, data), 1),
+        limits="- It expects bulk RNA-seq on a log scale, and at least half of its genes.\n"
+        "- Fine-tuning moves it to a new cohort's level and unit. Frozen, and in `radfs predict`, "
+        "it reads values in the units of TCGA BRCA.",
+    )
+
+
+def demo(data: Path) -> tuple[Autoencoder, Card]:
+    model, cohort = DenoisingSparseAE(), demo_cohort()
+    table = select("demo", model=model).table
+    chosen = set(table.loc[table["selected"] & (table["endpoint"] == "union"), "variant"])
+    planted = {variant for pattern in cohort.informative.values() for variant in pattern}
+    epochs = model.trainer.current_epoch
+    return model, Card(
+        summary="The cross-fitted ensemble of the built-in demo, to try the zoo without any data.",
+        data="the demo's simulated cohort",
+        credit="The simulation design of Mapelli (2022)",
+        licence="as lightning_radfs",
+        build="none; the variants are simulated",
+        training={"model": plain(dict(model.hparams)), "epochs": epochs, "seed": 0},
+        benefit="`radfs fit --config configs/demo.yaml --pretrained demo --frozen` gives the "
+        f"demo's result with no training. It selects {len(chosen & planted)} of the "
+        f"{len(planted)} planted variants and {len(chosen - planted)} others.",
+        limits="It knows only the simulated variants, so it is of no use to a real study.",
+    )
+
+
+RECIPES: dict[str, Callable[[Path], tuple[Autoencoder, Card]]] = {
+    "1kg-chr20-denoiser": chr20_denoiser,
+    "tcga-vae": tcga_vae,
+    "hiv-rt": hiv_rt,
+    "demo": demo,
+}
