@@ -1,5 +1,7 @@
 """Each person's anomaly score."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.reconstruction import require_scored
 
 
 class AnomalyScoring(Stage):
@@ -16,6 +19,10 @@ class AnomalyScoring(Stage):
     Args:
         enabled: Whether the stage runs.
     """
+
+    def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        if self.enabled and hasattr(pl_module, "job"):
+            require_scored(pl_module.job)
 
     def run(self, trainer: Trainer, pl_module: Autoencoder) -> None:
         reconstruction = pl_module.reconstruction

@@ -52,6 +52,9 @@ def hushed() -> Iterator[None]:
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", ".*LeafSpec.*")
         warnings.filterwarnings("ignore", ".*sync_dist=True.*")
+        warnings.filterwarnings(
+            "ignore", "(?s).*(instantiate_classes|skip_none|JsonargparseDeprecation)"
+        )
         try:
             for logger in loggers:
                 logger.setLevel(logging.WARNING)

@@ -55,30 +55,34 @@ class FitCLI(LightningCLI):
         classes["TrainingHistory"] = TrainingHistory
         for name, key in STAGE_KEYS.items():
             parser.add_lightning_class_args(classes[name], key)
-        parser.set_defaults(
-            {
-                "model": {"class_path": "lightning_radfs.DenoisingSparseAE"},
-                "data": {"class_path": "lightning_radfs.GenotypeDataModule"},
-                "eps.enabled": False,
-            }
-        )
+        parser.set_defaults({"eps.enabled": False})
         add = parser.add_argument
         add("--out", type=str, default="radfs_results", help="The folder for the run's files.")
         add("--ckpt_path", type=str | None, default=None, help="A checkpoint to resume from.")
         add("--pretrained", type=str | None, default=None, help="A zoo name, checkpoint or URL.")
         add("--sha256", type=str | None, default=None, help="Its hash, which a URL needs.")
-        add("--frozen", action=ActionYesNo, default=False, help="Do not train it further.")
+        add(
+            "--frozen",
+            action=ActionYesNo,
+            nargs="?",
+            default=False,
+            help="Do not train it further.",
+        )
         add("--checkpoint_seconds", type=float, default=30.0, help="How often to save last.ckpt.")
         add("--config_version", type=int, default=CONFIG_VERSION, help="The config's format.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         args = with_shipped_configs(args)
-        self.config = parser.parse_args([a for a in args if not a.startswith("--print_config")])
+        # As parser defaults, these classes would pass their default options on to any other class.
+        classes = ["--model=DenoisingSparseAE", "--data=GenotypeDataModule"]
+        self.config = parser.parse_args(
+            classes + [a for a in args if not a.startswith("--print_config")]
+        )
         self.start = starting_model(self.config.pretrained, self.config.frozen, self.config.sha256)
         if self.start is not None:
             args = ["--model", as_option(self.start), *args]
         if self.start is not None or any(a.startswith("--print_config") for a in args):
-            self.config = parser.parse_args(args)
+            self.config = parser.parse_args(classes + args)
         if self.config.config_version > CONFIG_VERSION:
             raise InputError("This config was written by a later release; upgrade lightning_radfs.")
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-# The second number of a key; `stats.splits` uses 0.
+# The second number of a key, after the seed.
 WEIGHTS, BATCHES, CORRUPTION, LAYERS = 1, 2, 3, 4
 
 

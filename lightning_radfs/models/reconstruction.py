@@ -18,11 +18,7 @@ class HeldOutErrors:
     """The `Reconstruction` of `stats.sources`, for a fitted model. It uses no collectives."""
 
     def __init__(self, job: Job) -> None:
-        if not job.splits.scored.any():
-            raise InputError(
-                "With folds=1 everyone trains the network, so nobody can be scored fairly; "
-                "use at least 2 folds."
-            )
+        require_scored(job)
         self.job, self.model, self.device = job, job.model, job.ranks.device
         self.windows = job.model.layout.windows
         self._cache: dict[int, Tensor] = {}
@@ -136,3 +132,12 @@ def choose_penalties(job: Job) -> None:
     for group in np.unique(job.splits.groups):
         learners = torch.from_numpy(job.splits.groups == group).to(loss.device)
         layout.chosen[learners] = loss[:, learners].sum(1).argmin()
+
+
+def require_scored(job: Job) -> None:
+    """Refuse a fit that holds nobody out."""
+    if not job.splits.scored.any():
+        raise InputError(
+            "With folds=1 everyone trains the network, so nobody can be scored fairly; "
+            "use at least 2 folds."
+        )

@@ -7,8 +7,8 @@ from lightning_radfs.results.run import Results
 
 def summarise(results: Results) -> str:
     """The answer of each stage that ran, in the report's own words."""
-    kind = "variant" if results.selection else "feature"
-    lines = [f"Analysed {len(results.endpoints):,} people and {counted(results.n_features, kind)}."]
+    rows, kind = ("people", "variant") if results.selection else ("samples", "feature")
+    lines = [f"Analysed {len(results.endpoints):,} {rows} and {counted(results.n_features, kind)}."]
     answers = []
     if results.selection:
         answers.append(answer.of_selection(results.selection, results.endpoints))

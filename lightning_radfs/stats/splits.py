@@ -8,6 +8,8 @@ import pandas as pd
 from lightning_radfs.errors import InputError
 
 MIN_TRAINING_PEOPLE = 2
+# Without it, labels that a user shuffles with `default_rng(seed)` would line up with the folds.
+STREAM = 0x5F01D5
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def cross_fitted(controls: np.ndarray, folds: int, repeats: int, seed: int) -> S
     >>> len(splits), set(splits.scored.sum(0).tolist()), bool((splits.train & splits.scored).any())
     (8, {2}, False)
     """
-    random = np.random.default_rng([seed, 0])
+    random = np.random.default_rng([seed, STREAM])
     fold = np.stack([random.permutation(len(controls)) % folds for _ in range(repeats)])
     scored = (fold[:, None] == np.arange(folds)[:, None]).reshape(-1, len(controls))
     train = controls & ~scored
@@ -70,7 +72,7 @@ def resampled(endpoints: pd.DataFrame, learners: int, own_controls: bool, seed: 
 
     At most half of the controls are held out, so that a common endpoint leaves some to train on.
     """
-    random = np.random.default_rng([seed, 0])
+    random = np.random.default_rng([seed, STREAM])
     train, validation = [], []
     for name, labels in endpoints.items():
         controls = (labels == 0).to_numpy() if own_controls else shared_controls(endpoints)

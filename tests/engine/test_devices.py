@@ -1,0 +1,94 @@
+import pandas as pd
+import pytest
+import torch
+
+import lightning_radfs as radfs
+from lightning_radfs.models.ranks import Ranks
+from tests.engine import parts
+from tests.engine.parts import assert_finds_the_demo, command, weights
+
+# Two windows and five waves, so that two ranks get unequal shares.
+JOB = ["fit", "--data.genotypes=demo", "--model.window=64", "--model.wave_size=2"]
+JOB += ["--trainer.max_epochs=6", "--trainer.accelerator=cpu", "--checkpoint_seconds=0"]
+TWO = ["--trainer.devices=2", "--trainer.strategy=ddp"]
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def die(epoch, rank=0):
+    flag = "--trainer.callbacks"
+    return [f"{flag}+=tests.engine.parts.Die", f"{flag}.epoch={epoch}", f"{flag}.rank={rank}"]
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    out = tmp_path_factory.mktemp("alone")
+    model = radfs.DenoisingSparseAE(window=64, wave_size=2)
+    radfs.select("demo", model=model, epochs=6, out=out, trainer={"accelerator": "cpu"})
+    assert len(model.job.waves) == 5
+    return out
+
+
+def assert_same_run(done, out, alone):
+    assert done.returncode == 0, done.stderr
+    assert torch.equal(weights(out / "model.ckpt"), weights(alone / "model.ckpt"))
+    for name in ("selection.tsv", "samples.tsv", "history.tsv"):
+        pd.testing.assert_frame_equal(*(pd.read_csv(at / name, sep="\t") for at in (out, alone)))
+    assert done.stdout.count("Analysed") == 1
+    assert not (out / "last.ckpt").exists()
+
+
+def test_a_killed_run_resumes_on_two_processes(tmp_path, alone):
+    assert command(*JOB, "--out=run", *die(2), cwd=tmp_path).returncode == -9
+    assert [path.name for path in (tmp_path / "run").iterdir()] == ["last.ckpt"]
+    done = command(*JOB, *TWO, "--out=run", "--ckpt_path=run/last.ckpt", cwd=tmp_path)
+    assert_same_run(done, tmp_path / "run", alone)
+    assert_finds_the_demo(tmp_path / "run")
+
+
+def test_a_lost_rank_is_an_error_and_one_process_can_finish(tmp_path, alone):
+    run = tmp_path / "run"
+    radfs.select(*parts.linked(), epochs=1, out=run)
+    earlier = (run / "selection.tsv").read_bytes()
+    done = command(*JOB, *TWO, "--out=run", *die(3, rank=1), cwd=tmp_path)
+    assert done.returncode and "Traceback" not in done.stderr
+    assert (run / "selection.tsv").read_bytes() == earlier
+    done = command(*JOB, "--out=run", "--ckpt_path=run/last.ckpt", cwd=tmp_path)
+    assert_same_run(done, run, alone)
+
+
+def test_mixed_precision_finds_the_demo():
+    model, trainer = radfs.DenoisingSparseAE(), {"precision": "bf16-mixed", "accelerator": "cpu"}
+    assert_finds_the_demo(radfs.select("demo", model=model, epochs=5, trainer=trainer).table)
+    errors = model.reconstruction.errors(0)
+    full = parts.fitted(radfs.DenoisingSparseAE(), "demo", epochs=5).reconstruction.errors(0)
+    assert errors.dtype == torch.float32
+    assert 1e-5 < (errors - full).abs().mean() < 0.02
+
+
+@pytest.mark.parametrize(("items", "size"), [(5, 2), (1, 3), (8, 4)])
+def test_shares_cover_the_waves(items, size):
+    shares = [Ranks(0, size, torch.device("cpu")).share(items, rank) for rank in range(size)]
+    assert [item for share in shares for item in share] == list(range(items))
+    assert len(shares[0]) == max(map(len, shares))
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
+def test_a_gpu_finds_the_demo(precision):
+    model, trainer = radfs.DenoisingSparseAE(), {"accelerator": "cuda", "precision": precision}
+    assert_finds_the_demo(radfs.select("demo", model=model, trainer=trainer).table)
+    assert model.reconstruction.errors(0).is_cuda
+
+
+@needs_gpu
+@pytest.mark.parametrize("make", [parts.Convolutional, parts.Dropping, parts.Recurrent])
+def test_any_architecture_trains_on_a_gpu(make):
+    model = parts.fitted(make(), *parts.linked(), trainer={"accelerator": "cuda"})
+    assert model.reconstruction.errors(0).isfinite().all()
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA GPUs")
+def test_two_gpus_find_the_demo(tmp_path):
+    done = command(*JOB, *TWO, "--trainer.accelerator=cuda", "--out=run", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert_finds_the_demo(tmp_path / "run")
