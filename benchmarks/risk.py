@@ -55,7 +55,7 @@ def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="Not needed: these cohorts are simulated.")
     parser.add_argument("--cohorts", type=int, default=30)
-    parser.add_argument("--seed", type=int, default=1000, help="The first cohort's seed.")
+    parser.add_argument("--seed", type=int, default=2000, help="The first cohort's seed.")
     parser.add_argument("--only", choices=["accuracy", "on_noise"])
     options = parser.parse_args()
     for part in accuracy, on_noise:

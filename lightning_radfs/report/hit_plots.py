@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
@@ -63,8 +64,9 @@ def by_endpoint(table: pd.DataFrame, variants: list[str]) -> Figure:
     )
     edges = (np.arange(count + 1) - 0.5 for count in effect.shape[::-1])
     reach = int(np.clip(np.nanmax(np.abs(effect), initial=0), 1, 6))
-    scale = {"vmin": -1.6 * reach, "vmax": 1.6 * reach}
-    mesh = axes.pcolormesh(*edges, effect.clip(-reach, reach), cmap="RdBu_r", ec="white", **scale)
+    # The palette's darkest ends would hide the marks.
+    palette, shade = colormaps["RdBu_r"], 0.5 + 0.3 * effect.clip(-reach, reach) / reach
+    axes.pcolormesh(*edges, shade, cmap=palette, vmin=0, vmax=1, edgecolors="white")
     own, shared = (rows.specificity.isin([kind]).to_numpy() for kind in ("own", "shared"))
     marks = {
         "selected, its own": (own, dot(INK, "*", 12, markeredgecolor="white", markeredgewidth=0.5)),
@@ -81,8 +83,8 @@ def by_endpoint(table: pd.DataFrame, variants: list[str]) -> Figure:
             entries[label] = style
     canvas.label_rows(axes, down)
     canvas.label_columns(axes, across)
-    for label, end in (f"odds ratio ≥ {2**reach}", reach), (f"≤ 1/{2**reach}", -reach):
-        entries[label] = dot(to_hex(mesh.cmap(mesh.norm(end))), "s", 9)
+    for label, end in (f"odds ratio ≥ {2**reach}", 0.8), (f"≤ 1/{2**reach}", 0.2):
+        entries[label] = dot(to_hex(palette(end)), "s", 9)
     canvas.key(figure, entries)
     return figure
 

@@ -1,6 +1,5 @@
 """Saved scores applied to people whom they have not seen."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,9 +78,7 @@ def _read(scores: Sequence[Score], genotypes: Any, id_column: str | None) -> Ali
     copies = np.linspace(0, 1, categories)
     tables = [s.variants.assign(frequency=s.model.frequencies @ copies) for s in scores]
     wanted = pd.concat(tables).drop_duplicates("variant").reset_index(drop=True)
-    names = [*wanted.variant, *(f"{v.chrom}:{v.pos}" for v in wanted.itertuples() if v.pos)]
-    names += [re.sub(r"[_:][ACGT]+$", "", name) for name in wanted.variant]
-    cohort = read_genotypes(genotypes, names, categories=categories, id_column=id_column)
+    cohort = read_genotypes(genotypes, wanted, categories=categories, id_column=id_column)
     if cohort.categories != categories:
         raise InputError(
             f"The score was trained on values from 0 to {categories - 1}, but these genotypes run "

@@ -11,12 +11,12 @@ from lightning_radfs.results.risk import Score
 
 def obstacle(score: Score) -> str:
     """Why the format cannot hold this score, or "" if it can."""
-    if score.model.itemsets:
-        return "the format has no itemsets; the risk method “additive” fits without them"
     if not score.variants.effect_allele.str.fullmatch(r"\w+").all():
         return "the genotypes do not name every effect allele"
     if not _identifiers(score.variants):
         return "the variants lack rsIDs and positions"
+    if score.model.itemsets:
+        return "the format has no itemsets; the risk method “additive” fits without them"
     return ""
 
 

@@ -97,7 +97,7 @@ def _from_plain(plain: dict[str, Any]) -> Score:
     if not np.isfinite(model.log_odds(*nobody)).all():
         raise ValueError("a weight is not a number")
     return Score(
-        *(plain[key] for key in ("endpoint", "method", "n_cases", "n_controls")),
+        **{key: plain[key] for key in ("endpoint", "method", "n_cases", "n_controls")},
         variants=variants[VARIANT_FIELDS],
         covariates=list(plain["covariates"]),
         levels=dict(plain["levels"]),

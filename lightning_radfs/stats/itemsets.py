@@ -40,7 +40,7 @@ def list_items(shares: np.ndarray, grouped: bool) -> list[Item]:
     for variant, totals in enumerate(shares.sum(axis=0)):
         seen = np.flatnonzero(totals >= 1)
         every = range(len(totals))
-        groups = [(int(g),) for g in seen]
+        groups: list[tuple[int, ...]] = [(int(g),) for g in seen]
         if grouped and len(seen) > 1:
             # Ranges go first, so that a genotype unseen in training joins its neighbour.
             ranges = [tuple(part) for g in seen[1:] for part in (every[:g], every[g:])]
