@@ -123,7 +123,6 @@ CONDITIONS: dict[str, Scenario] = {
     "random labels, mice": related_mice,
     "duplicated cases": duplicated,
     "calls missing more often in cases": missing_in_cases,
-    "untrained network": strong_pattern,
     "any of five correlated endpoints": five_endpoints,
     "undeclared ancestry, 1,000 variants": hidden_ancestry,
     "sibling cases, 1,000 variants": siblings,

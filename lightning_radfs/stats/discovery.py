@@ -28,12 +28,12 @@ from lightning_radfs.stats.sources import Reconstruction
 
 # Each kind's share of the error rate. Single variants take what the others leave.
 SHARES = {
-    "genotypic": 0.04,
-    "ks": 0.05,
+    "genotypic": 0.03,
+    "ks": 0.08,
     "anomaly": 0.02,
     "pattern": 0.3,
-    "pair": 0.06,
-    "triple": 0.08,
+    "pair": 0.08,
+    "triple": 0.06,
 }
 EVIDENCE = ("single", *SHARES)
 FOCUS = 512

@@ -11,6 +11,8 @@ from lightning_radfs.stats.null import design_matrix
 from lightning_radfs.stats.panel import Panel, unit_residuals
 from lightning_radfs.stats.probes import Probes
 
+FOREMOST = 3
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -77,15 +79,19 @@ def _retest(finding: Finding, own: Tensor, leads: Tensor, dosages: Tensor, peopl
     """
     probe = finding.probe
     r = leads @ own
-    near = (r.abs() * people**0.5 > 1.5).nonzero()[:, 0]
-    near = near[r[near].abs().topk(min(len(near), 20)).indices]
-    if not len(near):
-        return finding
+    evident = r.abs() * people**0.5 > 1.5
+    foremost = torch.arange(len(r), device=r.device) < FOREMOST
+    near = (r.abs() * evident + foremost).topk(min(int((evident | foremost).sum()), 20)).indices
     values = dosages[near, None].where(~probe.values.isnan(), torch.nan)
     scores = probe.outcome.terms(values.flatten(0, 1)).sum(1).view(len(near), -1)
-    # Retesting costs power, so it is kept for leads that could move the score.
-    strong = r[near].abs() * scores.norm(dim=1) > 0.4
+    # Retesting costs power, so it is kept for leads that could move the score: by the LD that
+    # shows, or because they are so strong that LD too weak to show would be enough.
+    size = scores.norm(dim=1)
+    strong = evident[near] & (r[near].abs() * size > 0.4)
+    strong |= foremost[near] & (size > 0.2 * people**0.5)
     near, scores = near[strong], scores[strong]
+    if not len(near):
+        return finding
     inverse = torch.linalg.pinv(leads[near] @ leads[near].T, rtol=1e-3, hermitian=True)
     slopes = inverse @ r[near]
     left = (1 - slopes @ r[near]).clamp(min=0.05)

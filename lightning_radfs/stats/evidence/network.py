@@ -17,9 +17,8 @@ from lightning_radfs.stats.panel import Panel, centred
 from lightning_radfs.stats.probes import Outcome, Probes
 from lightning_radfs.stats.sources import Reconstruction, Spread, serially
 
-CANDIDATES = 16
-NEIGHBOUR_R = 0.25
-ERROR_TAILS = (1 / 2, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
+KS_CANDIDATES, ANOMALY_CANDIDATES = 24, 12
+ERROR_TAILS = (1 / 16, 1 / 32, 1 / 64, 1 / 128)
 ANOMALY_TAILS = (1 / 4, 1 / 16)
 
 
@@ -74,32 +73,33 @@ def summarise_errors(
 def ks_probes(
     panel: Panel, outcome: Outcome, network: Reconstruction, screen: Tensor, quality: Tensor
 ) -> Iterator[Probes]:
-    """A one-sided KS test, at a few quantiles, of how badly its LD neighbours predict a variant.
+    """Whether its LD neighbours predict a variant worse in the cases.
 
-    The network sees those neighbours and nothing else, so no other locus can spill over. Only
-    people with all of them called take part, and each person's overall error is a covariate:
-    gaps and poor genotyping raise errors too.
+    The statistic adds up the one-sided KS gaps at four upper quantiles of the error. The network
+    sees those neighbours and nothing else, so no other locus can spill over. Only people with all
+    of them called take part, and each person's overall error is a covariate: gaps and
+    poor genotyping raise errors too.
     """
-    candidates = strongest(screen.clamp(min=0), CANDIDATES)
-    candidates = candidates[screen[candidates] > 2]
+    candidates = strongest(screen.clamp(min=0), KS_CANDIDATES)
+    candidates = candidates[screen[candidates] > 1]
     adjusted = outcome.given(quality[:, None]) if len(candidates) else outcome
     for window, span, variant in _by_window(network, candidates):
         rows = torch.arange(len(variant), device=variant.device)
-        visible = panel.correlation(variant, span) > max(NEIGHBOUR_R, 5 / panel.people**0.5)
+        visible = panel.correlation(variant, span) > max(0.16, 5 / panel.people**0.5)
         visible[rows, variant - span.start] = False
         errors = network.errors(window, visible)[rows, variant - span.start]
         gaps = visible.float() @ panel.genotypes[span].isnan().float() > 0
         errors = errors.masked_fill(gaps | ~outcome.null.known, torch.nan)
-        for tail in ERROR_TAILS:
-            high = _upper(errors, tail).float().where(~errors.isnan(), torch.nan)
-            yield Probes.of("ks", variant, high, adjusted, len(ERROR_TAILS), one_sided=True)
+        grade = torch.stack([_upper(errors, tail) for tail in ERROR_TAILS]).sum(0).float()
+        grade = grade.masked_fill(errors.isnan(), torch.nan)
+        yield Probes.of("ks", variant, grade, adjusted, one_sided=True)
 
 
 def anomaly_probes(
     panel: Panel, outcome: Outcome, network: Reconstruction, plain: Tensor
 ) -> Iterator[Probes]:
     """A variant among the people whom its window fits worst, with it and its LD hidden."""
-    candidates = strongest(plain, CANDIDATES)
+    candidates = strongest(plain, ANOMALY_CANDIDATES)
     for window, span, variant in _by_window(network, candidates[plain[candidates].abs() > 2]):
         visible = ~panel.linked(variant, span)
         total = (centred(network.errors(window, visible)) * visible[:, :, None]).sum(1)

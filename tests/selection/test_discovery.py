@@ -1,0 +1,228 @@
+"""Power and error rate of the statistics, on small seeded cohorts and without training."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit
+
+from lightning_radfs.stats.analysis import prepare, verdicts
+from lightning_radfs.stats.discovery import Rule
+from lightning_radfs.stats.panel import Panel
+
+PEOPLE = 600
+
+
+class Spiller:
+    """A hostile network: each error grows with every visible variant, in LD or not."""
+
+    def __init__(self, dosages):
+        self.dosages, self.windows = dosages, [slice(0, len(dosages))]
+
+    def errors(self, window, visible=None):
+        visible = torch.ones(1, len(self.dosages), dtype=bool) if visible is None else visible
+        seen = self.dosages.nan_to_num(5) * visible[:, :, None]
+        noise = torch.rand(self.dosages.shape, generator=torch.Generator().manual_seed(0))
+        return seen.sum(1, keepdim=True) + self.dosages + noise
+
+
+class Copier(Spiller):
+    """A network that predicts each variant from its visible left neighbour."""
+
+    def errors(self, window, visible=None):
+        visible = torch.ones(1, len(self.dosages), dtype=bool) if visible is None else visible
+        return (self.dosages - (self.dosages * visible[:, :, None]).roll(1, 1)).abs()
+
+
+def judge(dosages, y, covariates=None, network=Spiller, **rule):
+    """Verdicts for `[people, variants]` dosages and an endpoint, or a dict of them."""
+    named = y if isinstance(y, dict) else {"y": y}
+    endpoints = {name: torch.tensor(status).double() for name, status in named.items()}
+    genotypes = torch.tensor(dosages.T.copy()).float()
+    covariates = np.zeros((len(dosages), 0)) if covariates is None else covariates
+    controls = torch.stack(list(endpoints.values())).nansum(0) == 0
+    analysis = prepare(Panel(genotypes, torch.tensor(covariates).double(), controls), endpoints)
+    errors = network(genotypes)
+    found = verdicts(analysis, Rule(**rule), (errors, analysis.errors(errors)))[0]
+    return found if isinstance(y, dict) else found["y"]
+
+
+def hits(verdict):
+    return set(np.flatnonzero(verdict.selected).tolist())
+
+
+def calls(rng, frequency=0.3, variants=30, people=PEOPLE):
+    return rng.binomial(2, frequency, (people, variants)).astype(float)
+
+
+def draw(rng, logit):
+    return rng.random(len(logit)) < expit(logit)
+
+
+def first(count, people=PEOPLE):
+    return np.arange(people) < count
+
+
+def strong_pattern(rng):
+    dosages = calls(rng, 0.1)
+    dosages[:42, :5] = 1
+    return dosages, first(60), None, 5
+
+
+def missing_in_cases(rng):
+    dosages = calls(rng)
+    dosages[:, 1::2] = np.where(rng.random((PEOPLE, 15)) < 0.8, dosages[:, ::2], dosages[:, 1::2])
+    dosages[:60][rng.random((60, 30)) < 0.3] = np.nan
+    return dosages, first(60), None, 0
+
+
+def centre(rng):
+    home = rng.integers(3, size=PEOPLE)
+    y = rng.random(PEOPLE) < np.array([0.05, 0.3, 1])[home]  # the third has cases only
+    return calls(rng, rng.uniform(0.1, 0.6, (3, 30))[home]), y, np.eye(3)[home, 1:], 0
+
+
+def mixed_ancestry(rng):
+    home = rng.integers(3, size=PEOPLE)
+    return calls(rng, rng.uniform(0.05, 0.6, (3, 30))[home]), first(280), None, 0
+
+
+def weak_ld(rng):
+    dosages = calls(rng)
+    dosages[:, 1:] = np.where(rng.random((PEOPLE, 29)) < 0.1, dosages[:, :1], dosages[:, 1:])
+    return dosages, draw(rng, 2 * dosages[:, 0] - 3), None, 1
+
+
+CONDITIONS = {
+    "no signal": lambda rng: (calls(rng), first(60), None, 0),
+    "15 cases": lambda rng: (calls(rng), first(15), None, 0),
+    "rare variants": lambda rng: (calls(rng, 0.01), first(60), None, 0),
+    **{f.__name__: f for f in (strong_pattern, missing_in_cases, centre, mixed_ancestry, weak_ld)},
+}
+
+
+@pytest.mark.parametrize("condition", CONDITIONS)
+def test_false_discoveries_are_rare_even_with_a_hostile_network(condition):
+    false = 0
+    for seed in range(40):
+        dosages, y, covariates, causal = CONDITIONS[condition](np.random.default_rng(seed))
+        found = hits(judge(dosages, y, covariates))
+        assert set(range(causal)) <= found
+        false += len(found) > causal
+    assert false <= 5  # passed 99% of the time at a true rate of 5%
+
+
+@pytest.mark.parametrize(("order", "kind"), [(2, "pair"), (3, "triple")])
+def test_pure_epistasis_is_found_and_tested_as_an_interaction(order, kind):
+    rng = np.random.default_rng(order)
+    dosages = calls(rng, 0.5)
+    verdict = judge(dosages, draw(rng, 3 * (dosages[:, :order].sum(1) % 2) - 3.5))
+    assert hits(verdict) == set(range(order))
+    assert set(verdict.evidence[:order]) == {kind}
+    assert verdict.p_single[:order].min() > 0.01
+    for row in verdict.interactions:
+        assert {row.variant, *row.partners} == set(range(order))
+        assert row.p_interaction_adjusted < 1e-3
+    assert len(verdict.interactions) == order
+
+
+def test_a_pair_is_found_across_the_tiles_of_a_long_panel():
+    rng = np.random.default_rng(4)
+    dosages = calls(rng, 0.5, 1500)
+    y = draw(rng, 3 * (dosages[:, [3, 1400]].sum(1) % 2) - 4)
+    assert hits(judge(dosages, y, evidence=("pair",))) == {3, 1400}
+
+
+def test_additive_variants_are_not_called_an_interaction():
+    rng = np.random.default_rng(5)
+    dosages = calls(rng)
+    verdict = judge(dosages, draw(rng, 1.5 * dosages[:, :2].sum(1) - 3.5))
+    assert hits(verdict) == {0, 1}
+    assert set(verdict.evidence[:2]) == {"single"}
+    assert all(row.p_interaction_adjusted > 0.05 for row in verdict.interactions)
+    assert min(hit.stability for hit in verdict.hits.values()) > 0.9
+
+
+def test_a_pattern_in_a_tenth_of_the_cases_is_found():
+    dosages = calls(np.random.default_rng(6), 0.08, 100, 1000)
+    dosages[:10, :10] = 1
+    verdict = judge(dosages, first(100, 1000))
+    assert hits(verdict) == set(range(10))
+    assert len(hits(judge(dosages, first(100, 1000), evidence=("single",)))) < 4
+
+
+def test_a_rare_haplotype_shows_in_the_errors_alone():
+    dosages = calls(np.random.default_rng(7), 0.5)
+    dosages[:, 1] = dosages[:, 0]
+    dosages[:14, 1] = np.where(dosages[:14, 0] == 1, 2 * (np.arange(14) % 2), 1)
+    verdict = judge(dosages, first(60), network=Copier)
+    assert hits(verdict) == {1}
+    assert verdict.evidence[1] == "ks"
+
+
+def test_a_recessive_variant_is_found_by_its_genotypes():
+    rng = np.random.default_rng(8)
+    dosages = calls(rng, 0.5)
+    verdict = judge(dosages, draw(rng, 1.6 * (dosages[:, 0] == 1) - 2.5))
+    assert hits(verdict) == {0}
+    assert verdict.evidence[0] == "genotypic"
+
+
+def test_results_do_not_depend_on_the_counted_allele():
+    dosages, y, *_ = strong_pattern(np.random.default_rng(9))
+    swapped = np.where(np.arange(30) % 2, 2 - dosages, dosages)
+    kinds = ("single", "genotypic", "pattern", "pair", "triple")
+    a, b = (judge(table, y, evidence=kinds).p_adjusted for table in (dosages, swapped))
+    np.testing.assert_allclose(np.log(a), np.log(b), rtol=1e-3, atol=1e-3)
+
+
+def test_any_pools_what_no_endpoint_shows_alone():
+    pooled = alone = 0
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        dosages = calls(rng)
+        endpoints = {f"y{k}": draw(rng, 0.55 * dosages[:, :3].sum(1) - 3.8) for k in range(5)}
+        found = judge(dosages, endpoints)
+        pooled += found["any"].selected[:3].sum()
+        alone += found["y0"].selected[:3].sum()
+    assert pooled >= 10
+    assert alone <= 4
+
+
+def test_a_hit_is_told_from_its_echo_in_a_correlated_endpoint():
+    rng = np.random.default_rng(10)
+    dosages = calls(rng, people=1000)
+    cause = draw(rng, 1.6 * dosages[:, 0] - 3)
+    echo = np.where(rng.random(1000) < 0.7, cause, rng.random(1000) < 0.15)
+    found = judge(dosages, {"cause": cause, "echo": echo})
+    assert found["cause"].hits[0].specificity == "own"
+    assert (found["echo"].hits[0].specificity, found["echo"].hits[0].shared_with) == (
+        "shared",
+        ("cause",),
+    )
+
+
+def test_undeclared_ancestry_gives_no_hit_but_a_true_variant_does():
+    rng = np.random.default_rng(11)
+    home = rng.integers(2, size=PEOPLE)
+    dosages = calls(rng, (rng.uniform(0.25, 0.5, 600) + rng.normal(0, 0.07, (2, 600)))[home], 600)
+    y = draw(rng, 2.5 * home + 1.5 * dosages[:, 0] - 4)
+    assert hits(judge(dosages, y, evidence=("single",))) == {0}
+    assert len(hits(judge(dosages[:, :290], y, evidence=("single",)))) > 2  # too few to see it
+
+
+def test_related_cases_are_corrected_by_their_inflation():
+    rng = np.random.default_rng(12)
+    dosages = calls(rng, variants=1000)
+    dosages[:30] = dosages[30:60]
+    verdict = judge(dosages, first(60), evidence=("single",))
+    assert 1.6 < verdict.inflation < 2.3
+    assert not hits(verdict)
+
+
+def test_false_discovery_rate_finds_more():
+    rng = np.random.default_rng(13)
+    dosages = calls(rng, variants=60, people=1500)
+    y = draw(rng, 0.35 * (dosages[:, :25].sum(1) - 15))
+    strict, loose = hits(judge(dosages, y)), hits(judge(dosages, y, fdr=True))
+    assert strict < loose
+    assert len(loose - set(range(25))) <= 2
