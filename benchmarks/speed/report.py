@@ -46,7 +46,14 @@ def made_up_results(variants, endpoints, hits=10, people=600):
     limits = pd.DataFrame({"frequency": [0.05, 0.2, 0.4], "odds_ratio": [4.1, 2.7, 2.4]})
     limits = pd.DataFrame({"endpoint": names}).merge(limits, "cross")
     selection = Selection(
-        table, pairs, top.merge(errors, "cross"), limits, "calibrated", "fwer", 0.05
+        table,
+        pairs,
+        top.merge(errors, "cross"),
+        limits,
+        "calibrated",
+        "fwer",
+        0.05,
+        variants=list(genome.variant),
     )
     history = [
         (epoch, split, metric, 1 / (1 + epoch))

@@ -120,7 +120,7 @@ def _selection_figures(selection: Selection) -> Figures:
     first = sorted(names, key=lambda name: name not in found)[: canvas.MAX_PANELS]
     scans = {name: rows for name, rows in table.groupby("endpoint", sort=False) if name in first}
     if table.p_single.notna().any():
-        yield "manhattan", scan_plots.manhattan(scans)
+        yield "manhattan", scan_plots.manhattan(scans, selection.variants)
         yield "qq", scan_plots.qq(scans)
     if len(limits := selection.detectable):
         yield "power", scan_plots.power({name: limits[limits.endpoint == name] for name in scans})

@@ -14,6 +14,7 @@ from lightning_radfs.report.canvas import CASE, COLOURS, CONTROL, FULL, GREY, HA
 Tables = dict[str, pd.DataFrame]
 
 _MAX_VECTOR_POINTS = 1000
+_ALONE = "single", "genotypic"
 
 
 def _heights(rows: pd.DataFrame) -> np.ndarray:
@@ -30,9 +31,7 @@ def _places(rows: pd.DataFrame) -> tuple[pd.Series, np.ndarray, dict[str, float]
     codes, names = pd.factorize(rows.chrom.astype(str))
     pos = rows.pos.to_numpy(float)
     if not pos.any():
-        # Without a map, numbers in the names give the order that a reader expects.
-        padded = rows.variant.str.replace(r"\d+", lambda number: number[0].zfill(12), regex=True)
-        pos = padded.to_numpy().argsort().argsort() + 1.0
+        pos = np.arange(len(rows)) + 1.0
     elif len(names) == 1:
         pos = pos / 1e6
     if len(names) == 1:
@@ -74,22 +73,22 @@ def _name_peaks(axes: Axes, x: np.ndarray, y: np.ndarray, names: pd.Series, span
             free &= np.abs(x - x[peak]) > span / 8
 
 
-def manhattan(tables: Tables) -> Figure:
-    """Single-variant evidence along the genome, with the selected variants marked."""
-    everything = pd.concat([rows[["variant", "chrom", "pos"]] for rows in tables.values()])
-    variants = everything.drop_duplicates("variant")
+def manhattan(tables: Tables, file_order: list[str]) -> Figure:
+    """Single-variant evidence along the genome, or the file if it has no map, with hits marked."""
+    variants = next(iter(tables.values()))[["variant", "chrom", "pos"]]
+    variants = variants.iloc[pd.Index(variants.variant).get_indexer(file_order)]
     places, codes, middles = _places(variants)
     height = 2.2 if len(tables) == 1 else 1.25 if len(tables) < 4 else 0.85
     figure, axes = canvas.panels(FULL, height, len(tables), top=0.45, gap=0.35)
     size = 4 if len(variants) < 2000 else 2.8
     hit_styles = {
-        "selected by its own test": dot(CASE, size=5.5),
+        "selected on its own": dot(CASE, size=5.5),
         "selected on other evidence": dot(CONTROL, "D", 5),
     }
     for panel, (name, rows) in zip(axes, tables.items(), strict=True):
         index = places.index.get_indexer(rows.variant)
         x, y, odd = places.to_numpy()[index], _heights(rows), codes[index] % 2 == 1
-        hit, alone = rows.selected.to_numpy(bool), (rows.evidence == "single").to_numpy()
+        hit, alone = rows.selected.to_numpy(bool), rows.evidence.isin(_ALONE).to_numpy()
         layers = [~hit & ~odd, ~hit & odd, hit & alone, hit & ~alone]
         styles = [dot(GREY, size=size), dot("#bcc5ce", size=size), *hit_styles.values()]
         for layer, style in zip(layers, styles, strict=True):
@@ -109,7 +108,7 @@ def manhattan(tables: Tables) -> Figure:
         axes[-1].locator_params("x", nbins=8)
         axes[-1].ticklabel_format(axis="x", useOffset=False)
         where = f"Position on chromosome {short(variants.chrom.iloc[0])} (Mb)"
-        axes[-1].set_xlabel(where if variants.pos.any() else "Variants in order of name")
+        axes[-1].set_xlabel(where if variants.pos.any() else "Variants in the order of the file")
     if any(rows.selected.any() for rows in tables.values()):
         canvas.key(figure, hit_styles)
     return figure

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.speed.report import made_up_results
 from lightning_radfs.report.page import write_report
+from lightning_radfs.report.scan_plots import manhattan
 from lightning_radfs.results.run import Results
 
 ODD_NAME = "<b>$x_{</b>&副"
@@ -123,6 +124,13 @@ def test_extreme_and_absent_numbers(tmp_path):
     text = words(results, tmp_path)
     assert "10⁻³⁰⁰" in text
     assert not re.search(r"\b(nan|inf)\b", text)
+
+
+def test_without_a_map_variants_keep_the_order_of_the_file():
+    table = made_up_results(50, ["oedema"], hits=1).selection.table.assign(chrom="", pos=0)
+    order = list(table.variant[::-1])
+    (peak,) = manhattan({"oedema": table}, order).axes[0].texts
+    assert (peak.get_text(), peak.xy[0]) == (order[-1], 50)
 
 
 def test_size_is_bounded(tmp_path):
