@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import torch
@@ -153,14 +154,31 @@ class Autoencoder(Inference, ABC):
         The loss is the sum of the errors at observed features, plus `weight` times the penalty.
         """
         output, penalty = self.reconstruct(weights, inputs)
-        observed = torch.eq(target, target, out=torch.empty_like(target))
         if self.categorical and type(self).error is Autoencoder.error:
-            # The gradient of cross-entropy is known, and costs half of what autograd's does.
-            slope = output.detach().softmax(-2).mul_(observed.unsqueeze(-2))
-            total = output.flatten().dot(slope.sub_(_one_hot(target, self.categories)).flatten())
+            total = _CrossEntropyGradient.apply(output, target)
         else:
-            total = (self.error(output, target.nan_to_num()) * observed).sum()
+            total = (self.error(output, target.nan_to_num()) * _observed(target)).sum()
         return (total + (weight * penalty).sum()) / inputs.shape[1]
+
+
+class _CrossEntropyGradient(torch.autograd.Function):
+    """Zero, with the gradient of the summed cross-entropy: half the cost of the loss itself."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, calls: Tensor) -> Tensor:
+        context.save_for_backward(logits, calls)
+        return logits.new_zeros(())
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        logits, calls = context.saved_tensors
+        slope = logits.softmax(-2).sub_(_one_hot(calls, logits.shape[-2]))
+        return slope.mul_(_observed(calls).mul_(gradient).unsqueeze(-2)), None
+
+
+def _observed(values: Tensor) -> Tensor:
+    """1 where there is a value and 0 at NaN, as floats, which multiply faster than booleans."""
+    return torch.eq(values, values, out=torch.empty_like(values))
 
 
 def _one_hot(calls: Tensor, categories: int) -> Tensor:

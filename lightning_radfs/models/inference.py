@@ -124,18 +124,17 @@ class Inference(Ensemble):
             )
         else:
             people = "trained on everyone"
-        units = "-".join(
-            str(layer.out_features)
-            for layer in list(self.stack.template.modules())[:-1]
-            if isinstance(layer, nn.Linear)
-        )
+        linear = [layer for layer in self.stack.template.modules() if isinstance(layer, nn.Linear)]
+        units = "-".join(str(layer.in_features) for layer in linear[1:])
+        seen = f"all {layout.width:,} features"
+        if len(layout.windows) > 1:
+            seen = f"each of {len(layout.windows):,} windows of up to {layout.width:,} features"
         chosen = ", ".join(f"{layout.penalties[i]:g}" for i in layout.chosen.unique().tolist())
         grid = ", chosen on held-out controls" if len(layout.penalties) > 1 else ""
         return (
             f"Network: {type(self).__name__}{f' ({units})' if units else ''} with "
-            f"{self.stack.weights_each:,} weights, over {len(layout.windows):,} window(s) of up to "
-            f"{layout.width:,} features; {len(splits)} learner(s) a window, {people}; "
-            f"{self.trainer.current_epoch} epochs; penalty {chosen}{grid}."
+            f"{self.stack.weights_each:,} weights; an ensemble of {len(splits)} on {seen}, "
+            f"{people}; epochs: {self.trainer.current_epoch}; penalty {chosen}{grid}."
         )
 
     def _encode(self, weights: Weights, inputs: Tensor) -> tuple[Tensor, Tensor]:

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder
 
 # Numbers that one wave holds. On a CPU a wave should stay in the cache; a GPU wants it large.
-WAVE_VALUES_CPU = 2**20
+WAVE_VALUES_CPU = 2**21
 WAVE_VALUES_GPU = 2**26
 CACHED_VALUES = 2**25
 CORRUPTIONS = 512
 STEPS_AN_EPOCH = 12
+_UNSCALED = torch.amp.GradScaler("cpu", enabled=False)
 
 
 @dataclass
@@ -186,8 +187,11 @@ class Job:
             for group in optimizer.param_groups:
                 left = 1 - epochs_done / (trainer.max_epochs or 1)
                 group["lr"] = group.setdefault("initial_lr", group["lr"]) * min(2 * left, 1)
-        self.model.manual_backward(loss)
-        trainer.strategy.optimizer_step(optimizer, lambda: None)
+        # Lightning's wrappers of these calls would add a twentieth to the step.
+        scaler = getattr(trainer.precision_plugin, "scaler", None) or _UNSCALED
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
         for group in optimizer.param_groups:
             for parameter in group["params"]:
                 parameter.grad = None

@@ -1,5 +1,6 @@
 """Each person's reconstruction errors, from learners that never trained on that person."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.models.job import CACHED_VALUES, Job
 from lightning_radfs.models.plan import with_any
 
-CHUNK_VALUES_CPU = 2**19
+CHUNK_VALUES_CPU = 2**17
 CHUNK_VALUES_GPU = 2**25
 
 
@@ -37,13 +38,13 @@ class HeldOutErrors:
         masks, variants = 1 if visible is None else len(visible), self._variants(window)
         errors = torch.empty(masks, variants, people, device=self.device)
         # A layer with batch statistics would carry a variant from one mask to another.
-        step = max(self._chunk // rows.numel(), 1) if self.model.stack.rowwise else 1
+        step = max(self._chunk // rows.shape[1], 1) if self.model.stack.rowwise else 1
         for start in range(0, masks, step):
             shown = None if visible is None else visible[start : start + step]
-            each = self._errors(window, learners, rows, shown)
             # Row `people` collects the padding of the smaller folds.
-            total = each.new_zeros(people + 1, *each.shape[2:])
-            total.index_add_(0, rows.flatten(), each.flatten(0, 1))
+            total = errors.new_zeros(people + 1, min(step, masks - start), self.model.layout.width)
+            for some, each in self._chunks(window, learners, rows, shown):
+                total.index_add_(0, some.flatten(), each.flatten(0, 1))
             mean = total[:people].div_(counts[:, None, None])
             for mask in range(mean.shape[1]):
                 errors[start + mask] = mean[:, mask, :variants].T
@@ -74,35 +75,38 @@ class HeldOutErrors:
         real = rows < len(self.job.endpoints)
         return torch.stack(
             [
-                (self._errors(window, learners, rows, None, penalty).nansum((2, 3)) * real).sum(1)
+                (self._errors(window, learners, rows, penalty).nansum((2, 3)) * real).sum(1)
                 for penalty in range(len(self.model.layout.penalties))
             ]
         )
 
     def _errors(
+        self, window: int, learners: np.ndarray, rows: Tensor, penalty: int | None = None
+    ) -> Tensor:
+        return torch.cat([each for _, each in self._chunks(window, learners, rows, None, penalty)])
+
+    def _chunks(
         self,
         window: int,
         learners: np.ndarray,
         rows: Tensor,
         visible: Tensor | None = None,
         penalty: int | None = None,
-    ) -> Tensor:
-        """`[learners, rows, masks, width]`: each learner on its own rows of people."""
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """A few learners at a time: their rows, and errors `[learners, rows, masks, width]`."""
         model, (inputs, targets) = self.model, self.job.window(window)
         members = model.layout.member(window, torch.from_numpy(learners).to(self.device), penalty)
         shown = None if visible is None else model.layout.pad(visible.to(inputs), 0)
         step = max(self._chunk // (rows.shape[1] * (1 if shown is None else len(shown))), 1)
-        parts = []
         for some, people in zip(members.split(step), rows.split(step), strict=True):
-            people = people.clamp(max=len(inputs) - 1)
+            real = people.clamp(max=len(inputs) - 1).flatten()
             seen, wanted = (
-                table.index_select(0, people.flatten()).view(*people.shape, 1, -1)
+                table.index_select(0, real).view(*people.shape, 1, -1)
                 for table in (inputs, targets)
             )
             seen = seen.nan_to_num_() if shown is None else seen.nan_to_num_() * shown
             output, _ = model.reconstruct(model.stack.weights(some), seen.flatten(1, 2))
-            parts.append(model.errors_of(output.unflatten(1, seen.shape[1:3]), wanted))
-        return torch.cat(parts) if len(parts) > 1 else parts[0]
+            yield people, model.errors_of(output.unflatten(1, seen.shape[1:3]), wanted)
 
     @cached_property
     def _scored(self) -> tuple[Tensor, Tensor]:

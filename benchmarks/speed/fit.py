@@ -1,0 +1,47 @@
+"""The whole `radfs fit`: the demo, a genome-wide study, and two processes beside one."""
+
+import sys
+from functools import partial
+
+import lightning_radfs
+from benchmarks.speed.harness import Case, radfs, run
+from benchmarks.speed.selection import COVARIATES, ENDPOINTS, firth, write_study
+
+
+def on_threads(threads, *words):
+    """Run the command with so many threads in each of its processes."""
+    run("env", f"OMP_NUM_THREADS={threads}", sys.executable, "-m", "lightning_radfs", *words)
+
+
+def cases(scale, data, scratch):
+    out = scratch / "run"
+    if scale == 1:
+        yield Case(
+            "demo, report included",
+            "600 × 100, 3 endpoints",
+            python=partial(lightning_radfs.select, "demo", out=out),
+            command=partial(radfs, "fit", "--config", "configs/demo.yaml", "--out", out),
+            peer=partial(run, sys.executable, "-c", "import lightning.pytorch.cli"),
+            peer_name="importing lightning.pytorch.cli",
+        )
+    stem = write_study(scratch / "study", 10_000 * scale)
+    genotypes, phenotypes = stem.with_suffix(".bed"), stem.with_suffix(".tsv")
+    size = f"2,000 × {10_000 * scale:,}, 6 endpoints, 5 covariates"
+    words = ["fit", "--data.genotypes", genotypes, "--data.phenotypes", phenotypes, "--out", out]
+    words += ["--data.endpoints", ENDPOINTS, "--data.covariates", COVARIATES]
+    yield Case(
+        "whole default run",
+        size,
+        python=partial(lightning_radfs.select, genotypes, phenotypes, ENDPOINTS, COVARIATES),
+        command=partial(radfs, *words),
+        peer=partial(firth, stem),
+        peer_name="plink2 --glm firth-fallback",
+    )
+    words += ["--trainer.accelerator", "cpu"]
+    yield Case(
+        "two processes of one thread",
+        size,
+        command=partial(on_threads, 1, *words, "--trainer.devices", 2),
+        peer=partial(on_threads, 1, *words),
+        peer_name="one such process",
+    )
