@@ -23,7 +23,7 @@ def check_architecture(architecture: type[Autoencoder], epochs: int = 15, **opti
     Args:
         architecture: A subclass of `Autoencoder` that reads genotypes.
         epochs: Enough for it to learn five blocks of identical variants.
-        **options: For its constructor.
+        **options: For its constructor, other than `folds` and `learners`.
     """
     table = _cohort()
     unseen = table[-UNSEEN:].to_numpy(np.float32)
@@ -31,7 +31,7 @@ def check_architecture(architecture: type[Autoencoder], epochs: int = 15, **opti
     def fitted(
         epochs: int, columns: slice = slice(None), start: Autoencoder | None = None
     ) -> Autoencoder:
-        model = architecture(**(options | {"folds": 1, "learners": 2}))
+        model = architecture(**options, folds=1, learners=2)
         data = GenotypeDataModule(table.iloc[:-UNSEEN, columns], qc=QC(enabled=False))
         run(model.start_from(start) if start else model, data, [], epochs=epochs)
         return model

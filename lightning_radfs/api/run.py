@@ -1,12 +1,9 @@
 """Fit a model on data with some stages: what `select`, `rank` and the command all do."""
 
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
-import torch
 import yaml
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import ProgressBar
@@ -18,7 +15,7 @@ from lightning_radfs.callbacks.trainer import hushed, make_trainer
 from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
-from lightning_radfs.models.checkpoint import check_format
+from lightning_radfs.models.checkpoint import read_checkpoint
 from lightning_radfs.options import CONFIG_VERSION, IN_MEMORY, plain
 from lightning_radfs.results.run import Results
 
@@ -97,22 +94,6 @@ def fit(
     trainer.fit(model, datamodule=data, ckpt_path=ckpt_path, weights_only=True)
 
 
-def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """A local checkpoint's plain contents, or one line on why there are none."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no checkpoint file {path}.")
-    try:
-        # torch does not check the archive's checksums, and would load damaged weights.
-        with zipfile.ZipFile(path) as archive:
-            if archive.testzip():
-                raise zipfile.BadZipFile
-        checkpoint = torch.load(path, "cpu", weights_only=True, mmap=True)
-    except (zipfile.BadZipFile, UnpicklingError, RuntimeError, EOFError) as error:
-        raise InputError(f"{path} is damaged, or is not a lightning_radfs checkpoint.") from error
-    check_format(checkpoint)
-    return checkpoint
-
-
 def _config(
     model: Autoencoder, data: FeatureDataModule, stages: list[Any], trainer: dict[str, Any]
 ) -> str:
@@ -130,6 +111,8 @@ def _config(
         },
         **{key: {"enabled": False} for key in STAGE_KEYS.values()},
     }
+    if (start := model.starting_point) is not None:
+        config |= {"pretrained": start.source or IN_MEMORY, "frozen": model.frozen}
     for stage in stages:
         if key := STAGE_KEYS.get(type(stage).__name__):
             config[key] = plain(stage.given) | {"enabled": stage.enabled}

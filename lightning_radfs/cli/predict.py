@@ -6,22 +6,24 @@ from importlib import import_module
 from pathlib import Path
 
 from lightning_radfs import zoo
+from lightning_radfs.api.rank import classify
 from lightning_radfs.errors import InputError
+from lightning_radfs.models.checkpoint import read_checkpoint
 from lightning_radfs.report.folder import staging
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.zoo.prediction import predict
 
-TABLES = ("denoised", "latent", "anomaly", "alignment")
+TABLES = ("denoised", "latent", "anomaly", "classes", "alignment")
 
 
 def main(argv: list[str]) -> None:
-    """Write the four tables, and print how the features were matched."""
+    """Write the tables, and print how the features were matched."""
     parser = ArgumentParser(prog="radfs predict", description=__doc__)
     add = parser.add_argument
     add("checkpoint", help="A zoo name, a checkpoint, a run's folder or a URL.")
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--genotypes", nargs="+", help="Files, in any format.")
-    source.add_argument("--features", help="An expression table or .h5ad file.")
+    inputs = parser.add_mutually_exclusive_group(required=True)
+    inputs.add_argument("--genotypes", nargs="+", help="Files, in any format.")
+    inputs.add_argument("--features", help="An expression table or .h5ad file.")
     add("--out", type=Path, default=Path("radfs_predictions"), help="A folder for the tables.")
     add("--sha256", help="The checkpoint's hash, which a URL needs.")
     add("--model", help="The checkpoint's class if it is your own: my_package.MyAutoencoder.")
@@ -39,15 +41,24 @@ def main(argv: list[str]) -> None:
     model = zoo.load(options.checkpoint, options.sha256)
     if bool(model.categories) != bool(options.genotypes):
         raise InputError(f"This model reads --{'genotypes' if model.categories else 'features'}.")
-    found = predict(model, options.genotypes or options.features, options.min_overlap)
+    source = options.genotypes or options.features
+    found = predict(model, source, options.min_overlap)
+    tables = {"denoised": found.denoised, "latent": found.latent, "anomaly": found.anomaly}
+    path = zoo.locate(options.checkpoint, options.sha256)
+    if (
+        read_checkpoint(path)
+        .get("callbacks", {})
+        .get("ExtremePseudoSampling", {})
+        .get("classifier")
+    ):
+        tables["classes"] = classify(path, source).rename_axis("sample")
+    tables = {name: table.round(4).reset_index() for name, table in tables.items()}
+    tables["alignment"] = found.alignment
     with staging(options.out) as folder:
-        for name in TABLES:
-            table = getattr(found, name)
-            table = table if name == "alignment" else table.round(4).reset_index()
+        for name, table in tables.items():
             write_table(table, folder / f"{name}.tsv")
         for path in list(folder.iterdir()):
             path.rename(options.out / path.name)
-    written = ", ".join(f"{name}.tsv" for name in TABLES)
-    print(
-        *found.notes, f"Wrote {written} to {options.out}: {len(found.latent):,} samples.", sep="\n"
-    )
+    written = ", ".join(f"{name}.tsv" for name in tables)
+    print(*found.notes, sep="\n")
+    print(f"Wrote {written} to {options.out}: {len(found.latent):,} samples.")

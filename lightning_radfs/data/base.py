@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from lightning.pytorch import LightningDataModule
 
+from lightning_radfs.errors import InputError
 from lightning_radfs.options import Configured
 from lightning_radfs.results.run import Results
 from lightning_radfs.stats.sources import Genotypes
@@ -45,6 +47,17 @@ class FeatureDataModule(Configured, LightningDataModule, ABC):
     def windows(self, width: int, device: torch.device) -> list[slice]:
         """The runs of features that single networks see. Unordered features are one window."""
         return [slice(0, len(self.features))]
+
+    def locate(self, trained: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        """Each feature's row among a trained model's `features` and their `mean`, or -1; whether
+        it counts the other allele; and notes."""
+        rows = pd.Index(trained["name"]).get_indexer(self.features["name"])
+        note = f"{(rows >= 0).sum():,} of {len(trained):,} features were found by name."
+        return rows, np.zeros(len(rows), dtype=bool), [note]
+
+    def reorder(self, order: np.ndarray) -> None:
+        """Put the features in the order that a trained model's windows need."""
+        raise InputError("Sort the features as the trained model has them.")
 
     def new_results(self) -> Results:
         """The results of a fit that is about to start."""

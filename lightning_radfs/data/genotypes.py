@@ -1,5 +1,6 @@
 """The DataModule of a genotyped cohort."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.data.study import QC, Reading, Study, load_study
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.align import match
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.results.run import Results
 from lightning_radfs.simulation import demo_cohort
@@ -105,6 +107,22 @@ class GenotypeDataModule(FeatureDataModule):
 
     def windows(self, width: int, device: torch.device) -> list[slice]:
         return ld_windows(self.inputs(device), self.features["chrom"].to_numpy(), width)
+
+    def locate(self, trained: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[str]]:
+        wanted = trained.rename(columns={"name": "variant"})
+        wanted["frequency"] = trained["mean"] / (self.categories - 1)
+        found = match(self.study.cohort, wanted)
+        rows, swapped = np.full(len(self.features), -1), np.zeros(len(self.features), dtype=bool)
+        mine = found.rows[found.usable]
+        rows[mine], swapped[mine] = np.flatnonzero(found.usable), found.swapped[found.usable]
+        return rows, swapped, found.notes
+
+    def reorder(self, order: np.ndarray) -> None:
+        study = self.study
+        truth = study.truth and study.truth.take(order)
+        self.study = replace(study, cohort=study.cohort.take(order), truth=truth)
+        self.features = self.features.iloc[order].reset_index(drop=True)
+        self._on_device.clear()
 
     def new_results(self) -> Results:
         results, study = super().new_results(), self.study

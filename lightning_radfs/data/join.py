@@ -47,12 +47,14 @@ def covariate_names(covariates: Any) -> list[str]:
     return [str(name) for name in covariates] if isinstance(covariates, list | tuple) else []
 
 
-def phenotype_columns(phenotypes: Any) -> list[str]:
+def phenotype_columns(phenotypes: Any, genotypes: Any) -> list[str]:
     """Names that cannot be variants, should the genotype table hold them too."""
     if isinstance(phenotypes, pd.Series):
         phenotypes = phenotypes.to_frame()
     if not isinstance(phenotypes, pd.DataFrame) or phenotypes.shape[1] > 50:
         return []
+    if isinstance(genotypes, pd.DataFrame) and genotypes.columns.isin(phenotypes.columns).all():
+        return []  # One table was given as both.
     return [name for name in phenotypes.columns if isinstance(name, str)]
 
 

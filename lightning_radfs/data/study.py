@@ -118,7 +118,7 @@ def load_study(
     reading, qc = reading or Reading(), qc or QC()
     endpoints = [endpoints] if isinstance(endpoints, str) else [str(e) for e in endpoints or []]
     labels = [*endpoints, *covariate_names(covariates), *(reading.ignore or [])]
-    cohort = _read(genotypes, reading, labels + phenotype_columns(phenotypes))
+    cohort = _read(genotypes, reading, labels + phenotype_columns(phenotypes, genotypes))
     roster = Roster(cohort.samples, list(cohort.notes))
     unnamed = isinstance(genotypes, np.ndarray)
     coded, sheet = join_phenotypes(

@@ -48,15 +48,56 @@ class Alignment:
         return self.table["status"].isin(USABLE).to_numpy()
 
 
+@dataclass(frozen=True)
+class Match:
+    """For each wanted variant, its row in a cohort (-1 if it has none) and its status."""
+
+    rows: np.ndarray
+    status: np.ndarray
+    notes: list[str]
+
+    @property
+    def usable(self) -> np.ndarray:
+        return np.isin(self.status, USABLE)
+
+    @property
+    def swapped(self) -> np.ndarray:
+        """Where the cohort counts the other allele."""
+        return np.isin(self.status, USABLE[1::2])
+
+
 def align(cohort: Cohort, wanted: pd.DataFrame, min_overlap: float = 0.5) -> Alignment:
-    """Put a cohort on the `wanted` variants, and refuse if under `min_overlap` of them are found.
+    """Put a cohort on the `wanted` variants, and refuse if under `min_overlap` are found."""
+    matched, target = match(cohort, wanted), variant_table(wanted)
+    rows, status, found = matched.rows, matched.status, matched.usable
+    if found.mean() < min_overlap or not found.any():
+        counts = ", ".join(
+            f"{n} {what}" for what, n in pd.Series(status[~found]).value_counts().items()
+        )
+        raise InputError(
+            f"Only {found.sum():,} of the {len(target):,} variants needed are in the genotypes "
+            f"({counts}: {examples(target['variant'][~found])}); at least {min_overlap:.0%} must "
+            "be. Are the names and the genome build the same?"
+        )
+    codes = cohort.codes[rows]
+    for row in np.flatnonzero(matched.swapped):
+        called = codes[row] != cohort.missing
+        codes[row, called] = (cohort.categories - 1) * cohort.scale - codes[row, called]
+    codes[~found] = cohort.missing
+    sources = np.where(rows >= 0, cohort.variants["variant"].to_numpy()[rows], "")
+    table = pd.DataFrame({"variant": target["variant"], "status": status, "source": sources})
+    return Alignment(replace(cohort, variants=target, codes=codes), table, matched.notes)
+
+
+def match(cohort: Cohort, wanted: pd.DataFrame) -> Match:
+    """Find the `wanted` variants by name or position, and then by allele.
 
     The letters of an A/T or C/G variant do not show its strand. It is taken to be on the strand
     that the other variants share. If they share none, a `frequency` column in `wanted` decides
     where it can. A variant whose frequency says that the other allele was counted is left out.
     """
     target = variant_table(wanted)
-    rows, status = _match(cohort.variants, target)
+    rows, status = _pair(cohort.variants, target)
     alleles = zip(target["effect_allele"], target["other_allele"], strict=True)
     palindromic = np.array([bool(a) and _other_strand(a.upper()) == b.upper() for a, b in alleles])
     lettered = (cohort.variants[["effect_allele", "other_allele"]] != "").any(axis=1).to_numpy()
@@ -73,22 +114,6 @@ def align(cohort: Cohort, wanted: pd.DataFrame, min_overlap: float = 0.5) -> Ali
         status[at] = _settle(status[at], flipped if lettered[at] else 0.0, seen, stored)
 
     found = np.isin(status, USABLE)
-    if found.mean() < min_overlap or not found.any():
-        counts = ", ".join(
-            f"{n} {what}" for what, n in pd.Series(status[~found]).value_counts().items()
-        )
-        raise InputError(
-            f"Only {found.sum():,} of the {len(target):,} variants needed are in the genotypes "
-            f"({counts}: {examples(target['variant'][~found])}); at least {min_overlap:.0%} must "
-            "be. Are the names and the genome build the same?"
-        )
-    codes = cohort.codes[rows]
-    for row in np.flatnonzero(np.isin(status, USABLE[1::2])):
-        called = codes[row] != cohort.missing
-        codes[row, called] = (cohort.categories - 1) * cohort.scale - codes[row, called]
-    codes[~found] = cohort.missing
-    sources = np.where(rows >= 0, cohort.variants["variant"].to_numpy()[rows], "")
-    table = pd.DataFrame({"variant": target["variant"], "status": status, "source": sources})
     notes = [f"{found.sum():,} of {len(target):,} variants were found."]
     for what, description in DESCRIPTIONS.items():
         if len(names := target["variant"][status == what]):
@@ -97,7 +122,7 @@ def align(cohort: Cohort, wanted: pd.DataFrame, min_overlap: float = 0.5) -> Ali
         notes.append(f"{count:,} are A/T or C/G, whose strand was inferred.")
     if count := (found & ~lettered & (target["effect_allele"] != "")).sum():
         notes.append(f"{count:,} name no allele, and were taken to count the stored one.")
-    return Alignment(replace(cohort, variants=target, codes=codes), table, notes)
+    return Match(rows, status, notes)
 
 
 def _keys(variant: Any) -> list[object]:
@@ -111,7 +136,7 @@ def _keys(variant: Any) -> list[object]:
     return keys
 
 
-def _match(source: pd.DataFrame, target: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _pair(source: pd.DataFrame, target: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The source row of each target variant (-1 if there is none), and how their alleles agree."""
     columns = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
     if source[columns].equals(target[columns]):

@@ -59,7 +59,11 @@ def parse_rule(spec: str, columns: Iterable[str]) -> Rule:
 def columns_of(specs: Iterable[str], available: Iterable[str]) -> list[str]:
     """The columns among `available` that these endpoints or covariates use."""
     available, used = list(available), []
+    folded = "\n".join(available).casefold()
     for spec in specs:
+        # A name that is plainly absent is not worth a search for near misses in a wide table.
+        if not any(word in folded for word in re.findall(r"\w+", str(spec).casefold()) or [""]):
+            continue
         try:
             used.append(parse_rule(spec, available).column)
         except InputError:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from lightning_radfs.io.cohort import variant_table
 from lightning_radfs.io.files import existing
 from lightning_radfs.io.tables import read_lines, read_table
 
-Listed = str | Path | Sequence[str] | pd.DataFrame
+Listed: TypeAlias = str | Path | Sequence[str] | pd.DataFrame
 NAME_COLUMNS = ("variant", "rsid", "snp", "snp_id", "id", "variant_id", "marker", "name")
 
 

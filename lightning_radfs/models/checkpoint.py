@@ -1,7 +1,12 @@
 """What a checkpoint holds, and what it may not."""
 
 import json
+import zipfile
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import TYPE_CHECKING, Any
+
+import torch
 
 from lightning_radfs.errors import InputError
 
@@ -21,6 +26,22 @@ def stamp(model: "Autoencoder", checkpoint: dict[str, Any]) -> None:
     states = checkpoint.get("callbacks", {})
     for name in [name for name, state in states.items() if "dirpath" in state]:
         del states[name]
+
+
+def read_checkpoint(path: str | Path) -> dict[str, Any]:
+    """A local checkpoint's plain contents, or one line on why there are none."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no checkpoint file {path}.")
+    try:
+        # torch does not check the archive's checksums, and would load damaged weights.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        checkpoint = torch.load(path, "cpu", weights_only=True, mmap=True)
+    except (zipfile.BadZipFile, UnpicklingError, RuntimeError, EOFError) as error:
+        raise InputError(f"{path} is damaged, or is not a lightning_radfs checkpoint.") from error
+    check_format(checkpoint)
+    return checkpoint
 
 
 def check_format(checkpoint: object) -> None:

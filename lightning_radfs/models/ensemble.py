@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import torch
@@ -47,6 +48,7 @@ class Ensemble(LightningModule):
         self.categories = 0
         self.frozen = False
         self.transfer: Transfer | None = None
+        self.source = ""  # The name, path or URL that it was loaded from.
         self._start: tuple[Any, ...] = ()
         self._loaded = False
         self._reconstruction: HeldOutErrors | None = None
@@ -85,6 +87,11 @@ class Ensemble(LightningModule):
         self._start, self.frozen, self._loaded = (trained, columns, swapped), frozen, False
         return self
 
+    @property
+    def starting_point(self) -> "Autoencoder | None":
+        """The trained model that the next fit starts from."""
+        return self._model if self._loaded else self._start[0] if self._start else None
+
     def untrained(self) -> Self:
         """A model with the same options and starting point, and nothing of any fit."""
         fitted = (getattr(self, name, None) for name in _FITTED)
@@ -105,7 +112,7 @@ class Ensemble(LightningModule):
             self.start_from(snapshot._model)
         self.categories = data.categories
         self.transfer = Transfer(self._start[0], data, *self._start[1:]) if self._start else None
-        splits = make_splits(model, data)
+        splits = make_splits(model, data, bool(self.transfer and self.transfer.same_people))
         layout = make_layout(model, data, splits, self.transfer.windows if self.transfer else None)
         if self.transfer:
             self.transfer.adopt(layout)
@@ -118,6 +125,7 @@ class Ensemble(LightningModule):
         self.job.initialise()
         self.results = data.new_results()
         self.results.seed = self.job.seed
+        self.results.notes += self.transfer.notes if self.transfer else []
         self._reconstruction, self._finished = None, False
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -173,7 +181,31 @@ class Ensemble(LightningModule):
         return super().load_state_dict(state_dict, strict, assign)
 
     @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:  # type: ignore[override]
-        """As in Lightning, but never unpickling code, from a URL either."""
-        kwargs.setdefault("weights_only", True)
-        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs).eval()
+    def restored(cls, checkpoint: dict[str, Any], **options: Any) -> Self:
+        """The model of a checkpoint's contents. Its options stay plain values."""
+        try:
+            model = cls(**(checkpoint["hyper_parameters"] | options))
+            model.on_load_checkpoint(checkpoint)
+            model.load_state_dict(checkpoint["state_dict"])
+        except InputError:
+            raise
+        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+            reason = " ".join(str(error).split())[:200]
+            raise InputError(
+                f"The checkpoint is damaged, or does not fit {cls.__name__}: {reason}"
+            ) from None
+        return model.eval()
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: Any, map_location: Any = None, **options: Any
+    ) -> Self:
+        """As in Lightning, but never running or importing what the checkpoint names."""
+        options.pop("weights_only", None)
+        if not isinstance(checkpoint_path, str | Path) or "://" in str(checkpoint_path):
+            safe = options | {"weights_only": True, "_instantiator": None}
+            return super().load_from_checkpoint(checkpoint_path, map_location, **safe).eval()
+        options.pop("strict", None)
+        model = cls.restored(checkpoints.read_checkpoint(checkpoint_path), **options)
+        model.source = str(checkpoint_path)
+        return model.to(map_location) if isinstance(map_location, str | torch.device) else model

@@ -5,6 +5,7 @@ import math
 import os
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -41,6 +42,10 @@ class Data(Protocol):
 
     def windows(self, width: int, device: torch.device) -> list[slice]: ...
 
+    def locate(self, trained: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[str]]: ...
+
+    def reorder(self, order: np.ndarray) -> None: ...
+
 
 def seed_of(model: "Autoencoder") -> int:
     """The model's own seed, else that of `seed_everything`, else 0."""
@@ -52,8 +57,11 @@ def with_any(endpoints: pd.DataFrame) -> pd.DataFrame:
     return endpoints.assign(any=endpoints.max(axis=1)) if endpoints.shape[1] > 1 else endpoints
 
 
-def make_splits(model: "Autoencoder", data: Data) -> splitting.Splits:
-    """Cross-fitting, unless the model is frozen or a stage asks for the paper's resampling."""
+def make_splits(model: "Autoencoder", data: Data, seen: bool = False) -> splitting.Splits:
+    """Cross-fitting, unless the model is frozen or a stage asks for the paper's resampling.
+
+    A frozen model that has `seen` these people's controls keeps its folds.
+    """
     endpoints, seed = data.endpoints, seed_of(model)
     check_limit("people", len(endpoints), MAX_PEOPLE, "Use a sample of the controls.")
     stages = [stage for stage in model.trainer.callbacks if getattr(stage, "enabled", False)]  # type: ignore[attr-defined]
@@ -66,7 +74,7 @@ def make_splits(model: "Autoencoder", data: Data) -> splitting.Splits:
         learners = model.learners or RESAMPLINGS
         check_limit("learners", learners * endpoints.shape[1], MAX_LEARNERS, "Lower learners.")
         return splitting.resampled(endpoints, learners, paper.resampling == "own", seed)
-    if model.frozen:
+    if model.frozen and not seen:
         return splitting.undivided(len(endpoints), 1, trained=False)
     folds = model.folds or size_for(len(data.features)).folds
     repeats = math.ceil((model.learners or folds) / folds)
@@ -112,14 +120,18 @@ def make_layout(
         learners=len(splits),
         penalties=model.penalties[:1] if model.frozen else model.penalties,
         origin={
-            # Sums of 1/256ths are exact, so the digest is the same on every device.
-            "cohort": _digest((source[:64] * 256).round().double().nansum(1).cpu().numpy()),
+            "cohort": cohort_digest(source),
             "plan": _digest(splits.train, seed_of(model)),
             "blind": bool(splits.train.all() or not data.endpoints.shape[1]),
         },
     )
     layout.mean, layout.flipped, layout.centre, layout.scale = mean, flipped, centre, scale
     return layout.to(ranks.device)
+
+
+def cohort_digest(source: Genotypes) -> str:
+    """Tells cohorts apart. Sums of 1/256ths are exact, so it is the same on every device."""
+    return _digest((source[:64] * 256).round().double().nansum(1).cpu().numpy())
 
 
 def _digest(array: object, salt: int = 0) -> str:

@@ -9,7 +9,7 @@ from torch import nn
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.layout import Layout
-from lightning_radfs.models.plan import Data
+from lightning_radfs.models.plan import Data, cohort_digest
 
 if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder
@@ -27,9 +27,8 @@ class Transfer:
         source: The trained model.
         data: The new data.
         columns: For each new feature, its position in the trained model or -1. By default
-            features are matched by name.
-        swapped: The new features that count the trained model's other allele. By default, those
-            whose allele names are the other way round.
+            the DataModule locates them.
+        swapped: The new features that count the trained model's other allele. Given with `columns`.
     """
 
     def __init__(
@@ -45,34 +44,57 @@ class Transfer:
                 f"The trained model has {source.categories} genotype classes (0 is continuous) "
                 f"and these data have {data.categories}."
             )
+        trained, notes = source.layout, []
         if columns is None or swapped is None:
-            columns, swapped = _match(pd.DataFrame(source.layout.features), data.features)
-        self.columns, self.swapped = columns.copy(), swapped
-        ends = [window.stop for window in source.layout.windows]
-        self.windows, self.homes = _follow(self.columns, ends, source.layout.width)
+            described = pd.DataFrame(trained.features).assign(mean=trained.mean.cpu().numpy())
+            columns, swapped, notes = data.locate(described)
+        ends = [window.stop for window in trained.windows]
+        if (order := _gathered(columns, ends)) is not None:
+            data.reorder(order)
+            columns, swapped = columns[order], swapped[order]
+            notes.append("The variants were put in its order.")
+        self.columns, self.swapped, self.people = columns.copy(), swapped, len(data.endpoints)
+        self.windows, self.homes = _follow(self.columns, ends, trained.width)
+        self.notes = [" ".join([f"Started from a trained {type(source).__name__}.", *notes])]
+        self.same_people = not trained.origin["blind"] and (
+            trained.origin["cohort"] == cohort_digest(data.inputs(torch.device("cpu")))
+        )
         known, found = ends[-1], int((self.columns >= 0).sum())
         if found < MIN_OVERLAP * min(known, len(columns)):
             raise InputError(
                 f"Only {found} of these {len(columns)} features can be placed among the trained "
-                f"model's {known}; check their names, alleles and order."
+                f"model's {known}; check their names, alleles and genome build."
             )
 
     def adopt(self, layout: Layout) -> None:
         """Read the shared features as the trained model did."""
         trained, same = self.source.layout, self.source.layout.origin
         self.exact = same == layout.origin and trained.features == layout.features
-        if not (self.exact or same["blind"]) and same["cohort"] == layout.origin["cohort"]:
-            raise InputError(
-                "This model was trained on the controls of this very cohort, so it cannot score "
-                "them fairly; resume it with ckpt_path, or train afresh."
-            )
         found = np.flatnonzero(self.columns >= 0)
+        if not (self.exact or same["blind"]) and (
+            self.same_people or self._overlaps(layout, found)
+        ):
+            raise InputError(
+                "This model was trained on the controls of this very cohort, or of mostly the same "
+                "people, so it cannot score them fairly; resume it with ckpt_path, or train afresh."
+            )
         for name in ("flipped", "centre", "scale"):
             mine = getattr(layout, name)
             mine[found] = getattr(trained, name)[self.columns[found]].to(mine)
         layout.flipped[found] ^= torch.from_numpy(self.swapped[found]).to(layout.flipped)
         layout.layers = trained.layers
         layout.origin["blind"] &= same["blind"]
+
+    def _overlaps(self, layout: Layout, found: np.ndarray) -> bool:
+        """Whether the allele frequencies agree far better than those of other people would."""
+        if not layout.categories or len(found) < 10:
+            return False
+        top = layout.categories - 1
+        mine = layout.mean.cpu().numpy()[found] / top
+        theirs = self.source.layout.mean.cpu().numpy()[self.columns[found]] / top
+        gaps = np.where(self.swapped[found], 1 - mine, mine) - theirs
+        # Between independent samples this is 1 or more; with four fifths shared, about a quarter.
+        return np.nansum(gaps**2) * top * self.people < 0.25 * np.nansum(mine * (1 - mine))
 
     def fill(self, network: nn.Module, window: int, learner: int) -> None:
         """Overwrite a new network of a window with the trained weights that apply to it."""
@@ -114,15 +136,15 @@ def _move(
     return True
 
 
-def _match(trained: pd.DataFrame, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    columns = pd.Index(trained["name"]).get_indexer(features["name"])
-    alleles = ["effect_allele", "other_allele"]
-    if not set(alleles) <= {*trained} & {*features}:
-        return columns, np.zeros(len(columns), dtype=bool)
-    theirs, ours = trained[alleles].to_numpy()[columns], features[alleles].to_numpy()
-    same = ((theirs == ours) | (theirs == "") | (ours == "")).all(1)
-    swapped = ~same & ((theirs[:, ::-1] == ours) | (theirs[:, ::-1] == "") | (ours == "")).all(1)
-    return np.where(same | swapped, columns, -1), swapped
+def _gathered(columns: np.ndarray, ends: list[int]) -> np.ndarray | None:
+    """An order that brings each trained window's features together, if they are apart."""
+    homes = np.searchsorted(ends, columns[columns >= 0], side="right")
+    if np.count_nonzero(np.diff(homes)) < max(len(set(homes)), 1):
+        return None
+    # A feature that the trained model lacks stays behind its neighbour.
+    return (
+        pd.Series(columns).where(columns >= 0).ffill().fillna(-1).to_numpy().argsort(kind="stable")
+    )
 
 
 def _follow(columns: np.ndarray, ends: list[int], width: int) -> tuple[list[slice], list[int]]:
@@ -139,6 +161,4 @@ def _follow(columns: np.ndarray, ends: list[int], width: int) -> tuple[list[slic
             behind.append(home)
             start, home = index, -1
         home = here if here >= 0 else home
-    if len(windows) > 2 * len(ends) + len(columns) // width:
-        raise InputError("Sort the variants by position, as the trained model has them.")
     return [*windows, slice(start, len(columns))], [*behind, home]

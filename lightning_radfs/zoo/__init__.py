@@ -26,4 +26,6 @@ def load(source: str | Path, sha256: str | None = None) -> "Autoencoder":
     path = locate(source, sha256)
     from lightning_radfs.zoo.checkpoints import load_model
 
-    return load_model(path)
+    model = load_model(path)
+    model.source = str(source) + (f"#sha256={sha256}" if "://" in str(source) and sha256 else "")
+    return model

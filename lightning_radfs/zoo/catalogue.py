@@ -47,8 +47,8 @@ def locate(source: str | Path, sha256: str | None = None) -> Path:
     elif isinstance(source, str) and "://" in source:
         from lightning_radfs.zoo.download import download
 
-        url, _, fragment = source.partition("#sha256=")
-        hashes += [fragment.lower()] if fragment else []
+        url, *fragments = source.split("#sha256=")
+        hashes += [fragment.lower() for fragment in fragments]
         if not hashes or not re.fullmatch("[0-9a-f]{64}", hashes[0]):
             raise InputError(f"A URL needs the 64 digits of its SHA-256: {url}#sha256=...")
         path = download(url, hashes[0])

@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from lightning_radfs.api.run import read_checkpoint
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.checkpoint import read_checkpoint
 from lightning_radfs.models.denoising import DenoisingSparseAE
 from lightning_radfs.models.vae import VAE
 from lightning_radfs.zoo.catalogue import digest
@@ -31,29 +31,20 @@ class Card:
 
 
 def load_model(path: Path) -> Autoencoder:
-    """Take the class from those already imported, and give it only plain options."""
+    """The class is one that is already imported, never one that the file asks for."""
     checkpoint = read_checkpoint(path)
     name = checkpoint.get("radfs_model")
-    known = [DenoisingSparseAE, VAE, *reversed(_subclasses(Autoencoder))]
+    known: list[Any] = [DenoisingSparseAE, VAE, *reversed(_subclasses(Autoencoder))]
     model_class = next((kind for kind in known if kind.__name__ == name), None)
     if model_class is None:
         raise InputError(
             f"{path} holds a {name!r}, which is not imported. If you trust that class, import "
             "it first, or name it with --model."
         )
-    try:
-        model = model_class(**checkpoint["hyper_parameters"])
-        model.on_load_checkpoint(checkpoint)
-        model.load_state_dict(checkpoint["state_dict"])
-    except InputError:
-        raise
-    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
-        reason = " ".join(str(error).split())[:200]
-        raise InputError(f"{path} is damaged, or does not fit {name}: {reason}") from None
-    return model.eval()
+    return model_class.restored(checkpoint)
 
 
-def _subclasses(parent: type) -> list[type]:
+def _subclasses(parent: Any) -> list[Any]:
     return [kind for child in parent.__subclasses__() for kind in (child, *_subclasses(child))]
 
 

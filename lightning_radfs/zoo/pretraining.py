@@ -23,8 +23,19 @@ from lightning_radfs.options import plain
 from lightning_radfs.zoo.checkpoints import Card
 from lightning_radfs.zoo.measures import denoising, markdown
 
-NETWORK = {"layers": [160], "activation": "leaky_relu", "warm_start": False, "window": 128}
-TRAINING = {"folds": 1, "noise": 0.65, "masking": 0.5, "batch_size": 64, "learning_rate": 0.005}
+NETWORK: dict[str, Any] = {
+    "layers": [160],
+    "activation": "leaky_relu",
+    "warm_start": False,
+    "window": 128,
+}
+TRAINING: dict[str, Any] = {
+    "folds": 1,
+    "noise": 0.65,
+    "masking": 0.5,
+    "batch_size": 64,
+    "learning_rate": 0.005,
+}
 FINE_TUNING_RATE = 5e-4
 # An epoch over re-paired haplotypes, and the people that a network sees in all.
 PAIRINGS, PEOPLE_SEEN = 5000, 150_000
@@ -66,7 +77,7 @@ def pretrain(
         quiet: If false, show the progress bar and how the panel was read.
         trainer: Options for Lightning's Trainer.
     """
-    model = DenoisingSparseAE(**(NETWORK | TRAINING)) if model is None else model  # type: ignore[arg-type]
+    model = DenoisingSparseAE(**(NETWORK | TRAINING)) if model is None else model
     if model.folds != 1 or not 0 <= held_out <= 0.5 or seed < 0:
         raise InputError("Pretraining needs folds=1, held_out from 0 to 0.5 and a seed from 0.")
     listed: Any = variants
@@ -97,6 +108,9 @@ def pretrain(
     for name in TRAINING:
         model.hparams.pop(name, None)
     model.hparams["learning_rate"] = FINE_TUNING_RATE
+    fresh = type(model)(**model.hparams)
+    for name in TRAINING:
+        setattr(model, name, getattr(fresh, name))
     benefit = "Not measured: nobody was held out."
     if aside.any():
         unseen = study.cohort.take(people=aside).dosages().T

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,9 @@ from lightning_radfs.zoo.pretraining import LIMITS, TRAINING, pretrain
 TCGA_TRAINING = ("BRCA", "COAD", "HNSC", "KIRC", "LUAD", "PRAD", "STAD")
 TCGA_LEFT_OUT = "LIHC"
 SMALL_COHORT = 60
+# Mutations are sparse, so a network learns single isolates by heart unless it is held back.
+HIV_OPTIONS: dict[str, Any] = TRAINING | {"noise": 0.0, "masking": 0.9, "learning_rate": 2e-3}
+HIV_OPTIONS |= {"layers": [256], "penalty": 0.5, "warm_start": False}
 
 
 def chr20_errors(model: Autoencoder, data: Path) -> pd.DataFrame:
@@ -57,7 +61,7 @@ def chr20_denoiser(data: Path) -> tuple[Autoencoder, Card]:
         benefit="On 202 other Europeans, none of them in the panel:\n\n"
         + measures.markdown(chr20_errors(model, data)),
         limits="- Imputation programs have used the same LD already, so their errors look like "
-        f"real haplotypes. Judge its use on imputed data by the last two rows above.\n{LIMITS}",
+        f"real haplotypes. Do not denoise their output: see the last two rows above.\n{LIMITS}",
     )
 
 
@@ -72,13 +76,14 @@ def hiv_losses(model: Autoencoder, data: Path) -> pd.DataFrame:
     """How well a laboratory with few isolates predicts the hidden mutations of others."""
     unseen = hiv_split(data)[1]
     few, others = unseen.take(people=slice(SMALL_COHORT)), unseen.dosages().T[SMALL_COHORT:]
+    fine_tuning: dict[str, Any] = dict(model.hparams) | {"folds": 1}
     models = {
-        "fine-tuned": type(model)(**(dict(model.hparams) | {"folds": 1})).start_from(model),
-        "from scratch": DenoisingSparseAE(folds=1),
+        "pretrained": model,
+        "fine-tuned": type(model)(**fine_tuning).start_from(model),
+        "from scratch": DenoisingSparseAE(**HIV_OPTIONS),
     }
-    for fit in models.values():
-        run(fit, GenotypeDataModule(few, qc=QC(enabled=False)), [])
-    models = {"pretrained": model} | models
+    for name in ("fine-tuned", "from scratch"):
+        run(models[name], GenotypeDataModule(few, qc=QC(enabled=False)), [])
     losses = {name: measures.hidden_call_loss(fit, others) for name, fit in models.items()}
     share = (few.codes.sum(axis=1) + 0.5) / (SMALL_COHORT + 1)
     losses["mutation frequencies"] = -np.log(np.where(others, share, 1 - share)).sum(axis=1).mean()
@@ -87,10 +92,7 @@ def hiv_losses(model: Autoencoder, data: Path) -> pd.DataFrame:
 
 def hiv_rt(data: Path) -> tuple[Autoencoder, Card]:
     training, unseen = hiv_split(data)
-    # Mutations are sparse, so a network learns single isolates by heart unless it is held back.
-    options: dict = TRAINING | {"noise": 0.0, "masking": 0.9, "penalty": 0.5, "learning_rate": 2e-3}
-    options |= {"layers": [256], "warm_start": False}
-    model, card = pretrain(training, model=DenoisingSparseAE(**options), epochs=25, held_out=0)
+    model, card = pretrain(training, model=DenoisingSparseAE(**HIV_OPTIONS), epochs=25, held_out=0)
     return model, replace(
         card,
         summary="Which HIV-1 reverse-transcriptase mutations occur together.",

@@ -61,6 +61,11 @@ def test_every_way_to_give_phenotypes(panel, tmp_path):
         assert_array_equal(study.cohort.dosages().T, genotypes)
 
 
+def test_one_table_given_as_both(panel):
+    both = panel[0].iloc[:, :20].join(panel[1])
+    assert load_study(both, both, ["tox"]).cohort.codes.shape == (20, 300)
+
+
 def test_no_phenotypes(panel):
     study = load_study(panel[0])
     assert study.endpoints.shape == study.covariates.shape == (300, 0)
