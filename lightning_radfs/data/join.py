@@ -47,7 +47,7 @@ def covariate_names(covariates: Any) -> list[str]:
     return [str(name) for name in covariates] if isinstance(covariates, list | tuple) else []
 
 
-def phenotype_columns(phenotypes: Any, genotypes: Any) -> list[str]:
+def phenotype_columns(phenotypes: Any, genotypes: Any = None) -> list[str]:
     """Names that cannot be variants, should the genotype table hold them too."""
     if isinstance(phenotypes, pd.Series):
         phenotypes = phenotypes.to_frame()
