@@ -30,7 +30,7 @@ def rank(
     endpoints: Sequence[str] | str | None = None,
     *,
     group: Any = None,
-    covariates: Sequence[str] | str | None = None,
+    covariates: Any = None,
     unlabelled: Any = None,
     seed: int = 0,
     model: Autoencoder | None = None,
@@ -54,7 +54,7 @@ def rank(
             Samples without a label only train the VAE.
         endpoints: Column names, or rules such as `grade>=2`.
         group: The column that names each sample's patient, or a Series or array of them.
-        covariates: Columns to regress out of every feature.
+        covariates: Columns, or a table of its own, to regress out of every feature.
         unlabelled: More cohorts, which only train the VAE.
         seed: Decides everything random.
         model: The autoencoder, trained in place. By default a `VAE`.

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule, Trainer
 
@@ -58,6 +59,7 @@ class ExtremePseudoSampling(Stage):
             Regression(**how) if isinstance(how, dict) else how
             for how in (latent_regression, final_regression)
         )
+        seeds = seeds.item() if isinstance(seeds, np.generic) else seeds
         self.recipe = Recipe(seeds, draws, variance, distribution, residuals, *regressions)
         if top < 1 or half_samples < 2 or not 0.005 <= alpha < 1:
             raise InputError("top must be 1 or more, half_samples 2 or more, and alpha 0.005 to 1.")
@@ -78,8 +80,8 @@ class ExtremePseudoSampling(Stage):
                 f"{len(endpoints):,} samples by {features:,} features are past ranking's limits: "
                 f"{MAX_VALUES:,} values, and {MAX_SHORTER_SIDE:,} on the shorter side."
             )
-        groups = getattr(data.study, "groups", None)
-        for name, labels in endpoints.items() if groups is not None else ():
+        groups = getattr(data.study, "groups", np.arange(len(endpoints)))
+        for name, labels in endpoints.items():
             if (fewest := min(len(set(groups[labels == side])) for side in (0, 1))) < FOLDS:
                 raise InputError(
                     f"The cases or the controls of {name!r} are from {fewest} patients; "

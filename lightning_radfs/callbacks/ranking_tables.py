@@ -43,7 +43,7 @@ class EndpointRanking:
         values = self._scaled(values[known])
         values = torch.where(values.isnan(), values.nanmean(0).nan_to_num(), values)
         decoded = self._decode(self.latent[known])
-        noise = model.noise_variance() if hasattr(model, "noise_variance") else None
+        noise = getattr(model, "noise_variance", lambda: None)()
         noise = (values - decoded).var(0) if noise is None else noise
         values = self._adjusted(values)
         centres = values if recipe.residuals else self._adjusted(decoded)

@@ -23,7 +23,8 @@ class ExpressionDataModule(FeatureDataModule):
             that holds cases and controls.
         group: The column that names each sample's patient, or a Series or array of them. By
             default a column called patient, subject, donor, participant or individual.
-        covariates: Columns, such as batch or age, to regress out of every feature before ranking.
+        covariates: Columns such as batch or age, or a table of them, to regress out of every
+            feature before ranking.
         unlabelled: More tables, aligned by feature name, that only train the model.
         features_in: `rows` or `columns`, where the names in the table do not settle it.
         counts: Whether the values are read counts, to be brought to one depth and logged. By
@@ -38,7 +39,7 @@ class ExpressionDataModule(FeatureDataModule):
         labels: Any = None,
         endpoints: list[str] | str | None = None,
         group: Any = None,
-        covariates: list[str] | str | None = None,
+        covariates: Any = None,
         unlabelled: Any = None,
         features_in: str | None = None,
         counts: bool | None = None,

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lightning_radfs.data.join import Roster, phenotype_columns
+from lightning_radfs.data.join import Roster, covariate_names, phenotype_columns
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.covariates import code_covariates, lacking_covariates
 from lightning_radfs.io.endpoints import code_endpoints, columns_of, require_cases
@@ -55,13 +55,15 @@ def load_expression(
     *,
     endpoints: list[str],
     group: Any,
-    covariates: list[str],
+    covariates: list[Any],
     ignore: list[str],
     features_in: str | None,
     counts: bool | None,
     id_column: str | None,
 ) -> ExpressionStudy:
     """Read and join a study, as `ExpressionDataModule` describes."""
+    tables = [part for part in covariates if not covariate_names(part)]
+    covariates = [name for part in covariates for name in covariate_names(part)]
     named = [*endpoints, *covariates, *ignore, *([group] if isinstance(group, str) else [])]
     expected, columns = _preview(labels)
     read = read_expression(
@@ -70,6 +72,9 @@ def load_expression(
     samples = read.values.index
     roster = Roster(samples, list(read.notes))
     sheet = _sheet(read, labels, id_column, roster, named)
+    for table in tables:
+        given = _beside(table, samples, id_column).reindex(samples).add_prefix("covariate ")
+        sheet, covariates = pd.concat([sheet, given], axis=1), [*covariates, *given.columns]
     values = torch.from_numpy(np.ascontiguousarray(read.values.to_numpy()))
     values, features = _usable(values, read.values.columns, roster)
     patients = _patients(sheet, read.annotations, group, id_column)[roster.kept]

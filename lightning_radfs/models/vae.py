@@ -48,7 +48,7 @@ class VAE(Autoencoder):
         scale: Standardise each feature; for bernoulli, bring it within 0 to 1.
         optimizer: adam, adamw, rmsprop or sgd.
         penalty: The weight β of the Kullback-Leibler divergence.
-        learning_rate: By default 0.001 for continuous features, and 0.01 for genotypes.
+        learning_rate: By default 0.001 for continuous features, and 0.003 for genotypes.
         batch_size: By default 128 for continuous features.
         masking: The largest share of inputs hidden in training: none for continuous features.
         noise: The largest SD of the noise added in training: none for continuous features.

@@ -6,6 +6,9 @@ from torch import Tensor
 SCORED_FEATURES = 40
 # Held-out scores must follow the labels by this many standard errors before any sample is dropped.
 MIN_EVIDENCE = 3.0
+# They must also vary this many times more within a class than noise would make them. Otherwise
+# samples carry the signal alike, and one on the wrong side is as informative as any.
+MIN_DISPERSION = 2.0
 MIN_SEEDS = 5
 
 
@@ -24,17 +27,21 @@ def furthest(scores: Tensor, case: Tensor, seeds: int | float) -> Tensor:
 
 
 def held_out_scores(influence: Tensor, target: Tensor, groups: Tensor) -> Tensor:
-    """Each sample's score on the top features of a fit that lacks the labels of its group."""
+    """Each sample's score on the top features of a fit that lacks the labels of its group.
+
+    Its variance is about 1 if those features are independent.
+    """
     _, group = groups.unique(return_inverse=True)
     own = influence.new_zeros(int(group.max()) + 1, influence.shape[1])
     own.index_add_(0, group, influence * target[:, None])
-    weights = own.sum(0) - own
+    total = own.sum(0)
+    weights = own.neg_().add_(total)
     scored = min(SCORED_FEATURES, max(weights.shape[1] // 10, 1))
     size, top = weights.abs().topk(min(scored + 1, weights.shape[1]))
     # A soft threshold lets a feature enter gradually, so that near ties do not move the score.
     soft = (size - size[:, -1:]) * weights.gather(1, top).sign()
     soft = soft / soft.norm(dim=1, keepdim=True).clamp(min=1e-12)
-    return (soft[group] * influence.gather(1, top[group])).sum(1)
+    return (soft[group] * influence.gather(1, top[group])).sum(1) * len(target) ** 0.5
 
 
 def on_their_side(scores: Tensor, case: Tensor) -> Tensor:
@@ -44,12 +51,13 @@ def on_their_side(scores: Tensor, case: Tensor) -> Tensor:
     cases carry the signal, and leaves out samples that look mislabelled.
 
     >>> case = torch.arange(40) >= 20
-    >>> on_their_side((torch.arange(40) >= 30).float(), case)[case].sum()
+    >>> on_their_side((torch.arange(40) >= 30) * 6.0, case)[case].sum()
     tensor(10)
     """
     everyone = torch.ones_like(case)
     evidence = torch.corrcoef(torch.stack([scores, case.to(scores)]))[0, 1] * len(case) ** 0.5
-    if not evidence > MIN_EVIDENCE:
+    dispersion = torch.maximum(scores[case].var(), scores[~case].var())
+    if not (evidence > MIN_EVIDENCE and dispersion > MIN_DISPERSION):
         return everyone
     high = case
     for _ in range(20):

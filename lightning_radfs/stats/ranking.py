@@ -110,8 +110,8 @@ class Ranker:
         generator: torch.Generator,
     ):
         self.decode, self.recipe = decode, recipe
-        sd = samples.centres.std(0)
-        self.unit = torch.where(sd > 1e-5 * sd.max(), 1 / sd, 0)
+        sd = samples.values.std(0)
+        self.unit = torch.where(sd > 1e-5 * samples.values.abs().amax(0), 1 / sd, 0)
         spread = decoded_spread(
             samples.latent, decode, recipe.distribution, recipe.variance, generator
         )
@@ -128,11 +128,12 @@ class Ranker:
         exact = recipe.final.optimizer == "exact"
         if recipe.seeds == "auto":
             fit, path, step = self._solve(samples, torch.ones_like(case))
-            scores = held_out_scores(path.influence(step), as_target(case), samples.groups)
-            seeds = on_their_side(scores, case)
+            influence = path.influence(step)
+            del path  # Both are as large as the data.
+            seeds = on_their_side(held_out_scores(influence, as_target(case), samples.groups), case)
+            del influence
             if exact and seeds.all():
                 return fit
-            del path
         else:
             classifier = logistic(samples.latent, case, recipe.latent, generator)
             seeds = furthest(samples.latent @ classifier[1:], case, recipe.seeds)

@@ -55,7 +55,7 @@ def p_signal(
     labels = torch.cat([case[None], shuffled_labels(case, groups, PERMUTATIONS, generator)])
     targets = unit_residuals(labels.float(), design)
     found = torch.cat([strength(path.weights(some)).amax(1) for some in targets.split(50)])
-    return float((found >= found[0] * (1 - 1e-5)).sum()) / len(found)
+    return int((~(found < found[0] * (1 - 1e-5))).sum()) / len(found)
 
 
 def held_out(
@@ -76,7 +76,8 @@ def held_out(
         scores[~train] = values[~train] @ fit[1:] + fit[0]
     auc, influence = auc_influence(*(part.cpu().numpy() for part in (case, scores, folds)))
     by_group = np.bincount(samples.groups.cpu().numpy(), influence)
-    return scores, (auc, *auc_interval(auc, by_group))
+    patients = min(len(samples.groups[side].unique()) for side in (case, ~case))
+    return scores, (auc, *auc_interval(auc, by_group, patients))
 
 
 def stability(

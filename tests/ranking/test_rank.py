@@ -78,6 +78,7 @@ def test_a_confounding_batch_is_no_signal_once_it_is_a_covariate(expression):
     sheet = pd.DataFrame({"ill": labels, "batch": batch.map({0: "a", 1: "b"})})
     assert quick(genes, sheet).table.signal.all()
     assert not quick(genes, sheet, covariates="batch").table.signal.any()
+    assert not quick(genes, labels, covariates=sheet[["batch"]][::-1]).table.signal.any()
     with pytest.raises(radfs.InputError, match="determine"):
         quick(genes, sheet.assign(ill=batch), covariates="batch")
 
@@ -146,7 +147,7 @@ def test_the_published_config_runs(expression, tmp_path):
     main(["--config", "configs/eps_published.yaml", *files, *shorter])
     summary = pd.read_csv(tmp_path / "out" / "ranking_summary.tsv", sep="\t").iloc[0]
     assert (summary.case_seeds, summary.control_seeds) == (1, 1)
-    assert summary.signal == (summary.auc_low > 0.5)
+    assert summary.signal and summary.auc > 0.9
 
 
 @pytest.mark.parametrize(

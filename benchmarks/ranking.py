@@ -1,0 +1,117 @@
+"""Planted genes found by `rank`, by its parts and by its peers; repeatability; random labels."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+import lightning_radfs as radfs
+from benchmarks.ranking_published import published
+from benchmarks.ranking_scenarios import PEERS, PLANTED, SCENARIOS, Problem, cohort, order_by, plant
+from lightning_radfs.stats.ranking import Ranker, Recipe, Samples
+
+FIRST_SEED = 2000  # The method was developed on lower seeds.
+
+
+def ranked(problem: Problem, **options):
+    """The result of `rank`, with as little time spent on stability as it allows."""
+    return radfs.rank(
+        problem.genes, problem.labels, group=problem.patients, half_samples=2, **options
+    ).ranking
+
+
+def ours(problem: Problem, **options) -> list[str]:
+    return list(ranked(problem, **options).table.feature)
+
+
+def without_vae(problem: Problem) -> list[str]:
+    """The same seeds and regression on the real samples: no draws, and one noise for all genes."""
+    values, labels = map(torch.tensor, problem.labelled())
+    groups = torch.tensor(pd.factorize(problem.patients[problem.labels.notna()])[0])
+    samples = Samples(values, values, values[:, :1], labels == 1, groups)
+    width, generator = values.shape[1], torch.Generator()
+    ranker = Ranker(
+        samples, lambda z: z.new_zeros(len(z), width), torch.full([width], 0.5), Recipe(), generator
+    )
+    weights = ranker.fit(samples, generator).weights
+    return list(problem.genes.columns[weights.abs().argsort(descending=True)])
+
+
+METHODS = {
+    "default": ours,
+    **{name: partial(order_by, peer) for name, peer in PEERS.items()},
+    "without the VAE": without_vae,
+    "without extremes": partial(ours, seeds=1.0),
+    "untrained (PCA)": partial(ours, epochs=0),
+}
+SLOW_METHODS = {
+    "layers 128-32": lambda problem: ours(problem, model=radfs.VAE([128, 32]), epochs=50),
+    "published": partial(order_by, published),
+}
+
+
+def recovery(real: Problem, repeats: int, methods: dict) -> pd.DataFrame:
+    """The share of the planted genes in the top 40."""
+    rows = []
+    for scenario in SCENARIOS:
+        for seed in range(FIRST_SEED, FIRST_SEED + repeats):
+            problem = plant(real, scenario, seed)
+            for name, method in methods.items():
+                found = problem.planted & set(method(problem)[:PLANTED])
+                rows.append((name, scenario, len(found) / PLANTED))
+    table = pd.DataFrame(rows, columns=["method", "scenario", "found"])
+    return table.pivot_table("found", "method", "scenario", sort=False)
+
+
+def repeatability(real: Problem) -> pd.Series:
+    """The fewest of the top 100 that seed 0 shares with seeds 1 to 3."""
+    shared = {}
+    for name, problem in {
+        "tumour": real,
+        "planted": plant(real, "independent", FIRST_SEED),
+    }.items():
+        first, *others = (set(ours(problem, seed=seed)[:100]) for seed in range(4))
+        shared[name] = min(len(first & other) for other in others)
+    return pd.Series(shared)
+
+
+def random_labels(real: Problem, repeats: int) -> pd.DataFrame:
+    """The mean held-out AUC and the runs that claim a signal, when there is none."""
+    patient = pd.factorize(real.patients)[0]
+    rows = []
+    for seed in range(FIRST_SEED, FIRST_SEED + repeats):
+        random = np.random.default_rng(seed)
+        draws = {
+            "by sample": random.permutation(len(patient)) % 2,
+            "by patient": (random.permutation(patient.max() + 1) % 2)[patient],
+            "15 cases": (random.permutation(len(patient)) < 15).astype(int),
+        }
+        table = pd.DataFrame(draws, real.genes.index)
+        rows.append(ranked(Problem(real.genes, table, real.patients), seed=seed).summary)
+    by_design = pd.concat(rows).groupby("endpoint", sort=False)
+    return by_design.agg(runs=("auc", "size"), auc=("auc", "mean"), signals=("signal", "sum"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--cohort", default="BRCA")
+    parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("--only", choices=["recovery", "slow", "repeatability", "random"])
+    options = parser.parse_args()
+    real, repeats = cohort(options.data, options.cohort), options.repeats
+    parts = {
+        "recovery": lambda: recovery(real, repeats, METHODS),
+        "slow": lambda: recovery(real, max(repeats // 3, 1), SLOW_METHODS),
+        "repeatability": lambda: repeatability(real),
+        "random": lambda: random_labels(real, 10 * repeats),
+    }
+    for name in [options.only] if options.only else parts:
+        print(f"\n{name}\n{parts[name]().round(3).to_string()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
