@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "select": "api.select",
     "rank": "api.rank",
+    "classify": "api.rank",
     "simulate": "simulation",
     "InputError": "errors",
     "Results": "results.run",

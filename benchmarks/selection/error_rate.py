@@ -6,7 +6,7 @@ from benchmarks.selection.running import cohorts, options, print_row, ranked, se
 
 # Rows beyond the default settings: a condition, the model's options and those of the run.
 VARIANTS = {
-    "untrained network": ("strong pattern beside noise", {}, {"epochs": 0}),
+    "untrained network": ("strong pattern beside noise", {"warm_start": False}, {"epochs": 0}),
     "no signal, 25 learners": ("no signal", {"learners": 25}, {}),
     "strong pattern, 25 learners": ("strong pattern beside noise", {"learners": 25}, {}),
 }

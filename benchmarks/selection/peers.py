@@ -15,9 +15,8 @@ def write_bed(dosages: np.ndarray, status: np.ndarray, stem: Path) -> None:
     """PLINK's binary files of rounded `[people, variants]` dosages, named v0, v1, ..."""
     people, variants = dosages.shape
     codes = np.zeros((variants, -(-people // 4) * 4), np.uint8)
-    codes[:, :people] = np.array([3, 2, 0, 1])[
-        np.nan_to_num(dosages.T, nan=3).round().astype(np.int8)
-    ]
+    calls = np.nan_to_num(dosages.T, nan=3).round().astype(np.int8)
+    codes[:, :people] = np.array([3, 2, 0, 1], np.uint8)[calls]
     packed = sum(codes[:, k::4] << (2 * k) for k in range(4))
     stem.with_suffix(".bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
     bim = (f"1 v{j} 0 {1000 * (j + 1)} G A\n" for j in range(variants))

@@ -139,6 +139,7 @@ class KSDeltaSelection(Stage):
             self.error_rate,
             self.rule.alpha,
             notes,
+            list(names),
         )
 
 

@@ -27,6 +27,7 @@ class Selection:
         error_rate: `fwer` or `fdr`.
         alpha: The level of that error rate, for each endpoint.
         notes: What was searched and what was adjusted for, in sentences.
+        variants: The variants' names, in the file's order.
     """
 
     table: pd.DataFrame
@@ -37,3 +38,4 @@ class Selection:
     error_rate: str
     alpha: float
     notes: list[str] = field(default_factory=list)
+    variants: list[str] = field(default_factory=list)

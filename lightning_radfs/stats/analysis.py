@@ -12,7 +12,7 @@ from lightning_radfs.stats import follow_up, structure
 from lightning_radfs.stats.discovery import Discovery, NetworkView, Rule, discover
 from lightning_radfs.stats.evidence.network import ErrorSummary, summarise_errors
 from lightning_radfs.stats.evidence.single import plain_scores
-from lightning_radfs.stats.panel import EffectiveTests, Panel, unit_residuals
+from lightning_radfs.stats.panel import EffectiveTests, Panel
 from lightning_radfs.stats.probes import Outcome
 from lightning_radfs.stats.sources import Reconstruction, Spread, serially
 
@@ -95,12 +95,12 @@ def prepare(panel: Panel, endpoints: Mapping[str, Tensor], structured: bool = Tr
     if markers is not None:
         components = structure.ancestry(markers)
         panel = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
-        markers = unit_residuals(markers, panel.design) * panel.people**0.5
+    control = None if markers is None else structure.Markers.of(markers, panel)
 
     def fit(count: Tensor) -> Outcome:
         # A few cases cannot carry many components; genomic control covers those left out.
         affordable = max(int(min((count > 0).sum(), (count == 0).sum())) // 5, 2)
-        return Outcome.fit(count, panel.covariates[:, : supplied + affordable], markers)
+        return Outcome.fit(count, panel.covariates[:, : supplied + affordable], control)
 
     return Analysis(
         panel,

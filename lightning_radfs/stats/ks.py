@@ -14,15 +14,22 @@ def ks_statistic(first: Tensor, second: Tensor) -> Tensor:
     few, many = sorted((first, second), key=lambda sample: sample.shape[1])
     if few.shape[1] == 0:
         return few.new_full((len(few),), torch.nan, dtype=torch.float64)
+    rows = max(2**19 // many.shape[1], 1)  # a block that stays in the cache
+    return torch.cat(list(map(_largest_gap, few.split(rows), many.split(rows))))
+
+
+def _largest_gap(few: Tensor, many: Tensor) -> Tensor:
     (few, n_few), (many, n_many) = _ordered(few), _ordered(many)
     # The gap peaks just before or at a value of the smaller sample, so only those are looked up.
     below = torch.searchsorted(many, few)
-    tied = many.gather(1, below.clamp(max=many.shape[1] - 1)) == few
-    up_to = torch.searchsorted(many, few, right=True) if tied.any() else below
+    tied = (many.gather(1, below.clamp(max=many.shape[1] - 1)) == few).any(1)
     rank = torch.arange(few.shape[1], device=few.device)
     before = below * n_few - rank * n_many
-    after = (rank + 1) * n_many - up_to * n_few
-    gap = (torch.maximum(before, after) * (rank < n_few)).amax(1)
+    after = n_many - before
+    if tied.any():
+        equal = torch.searchsorted(many[tied], few[tied], right=True) - below[tied]
+        after[tied] -= equal * n_few[tied]
+    gap = torch.maximum(before, after).mul_(rank < n_few).amax(1)
     return gap.double() / (n_few * n_many)[:, 0]
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lightning_radfs.stats.null import Null, fit_null
 from lightning_radfs.stats.panel import BLOCK_CELLS, blocks
-from lightning_radfs.stats.structure import inflation
+from lightning_radfs.stats.structure import Markers, inflation
 from lightning_radfs.stats.tails import contrast, saddlepoint_z
 
 
@@ -28,10 +28,10 @@ class Outcome:
 
     levels: tuple[Null, ...]
     covariates: Tensor
-    markers: Tensor | None = None
+    markers: Markers | None = None
 
     @classmethod
-    def fit(cls, count: Tensor, covariates: Tensor, markers: Tensor | None = None) -> Self:
+    def fit(cls, count: Tensor, covariates: Tensor, markers: Markers | None = None) -> Self:
         """From each person's number of endpoints, NaN where unknown."""
         levels = [fit_null(count.clamp(max=1), covariates)]
         for step in (2, 3):

@@ -1,5 +1,8 @@
 """Ancestry and relatedness, from variants that are spread over the genome."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,8 +11,23 @@ from lightning_radfs.stats.panel import CLUMP_R, Panel, centred, unit_residuals
 from lightning_radfs.stats.tails import Contrast, explained
 
 MIN_MARKERS = 300
-MAX_CANDIDATES = 4000
+MAX_CANDIDATES = 3000
+MAX_CONTROL_MARKERS = 1500
 MAX_COMPONENTS = 10
+
+
+@dataclass(frozen=True)
+class Markers:
+    """Variants for genomic control, `[markers, people]`, free of the covariates."""
+
+    values: Tensor
+    squares: Tensor
+
+    @classmethod
+    def of(cls, markers: Tensor, panel: Panel) -> Self:
+        chosen = _evenly(markers, MAX_CONTROL_MARKERS)
+        values = unit_residuals(chosen, panel.design) * panel.people**0.5
+        return cls(values, values.square())
 
 
 def prune(linked: Tensor) -> Tensor:
@@ -26,7 +44,7 @@ def markers(panel: Panel) -> Tensor | None:
     """Standardised common variants at r² < 0.2, or None if they are too few to show structure."""
     if panel.size < MIN_MARKERS:
         return None
-    dosages = panel.minor(_evenly(panel.variants, 3 * MAX_CANDIDATES))
+    dosages = panel.minor(_evenly(panel.variants, 2 * MAX_CANDIDATES))
     common = dosages.nanmean(1) >= 0.05 * (panel.categories - 1)
     # Calls that go missing together would look like ancestry.
     dosages = _evenly(dosages[common & (dosages.isnan().float().mean(1) < 0.2)], MAX_CANDIDATES)
@@ -57,7 +75,7 @@ def ancestry(markers: Tensor, limit: int = MAX_COMPONENTS) -> Tensor:
     return scores[real][:limit].T.double()
 
 
-def inflation(rows: Contrast, markers: Tensor, design: Tensor) -> Tensor:
+def inflation(rows: Contrast, markers: Markers, design: Tensor) -> Tensor:
     """Each row's genomic-control factor: how much the markers' scores, among that row's people,
     vary beyond what unrelated people would give. At least 1.
 
@@ -67,8 +85,8 @@ def inflation(rows: Contrast, markers: Tensor, design: Tensor) -> Tensor:
     residual, weight = rows.residual.float(), rows.weight.float()
     residual = residual - weight * explained(residual, weight, design.float())
     mass = weight.sum(1, keepdim=True).clamp(min=1e-6)
-    variance = weight @ markers.square().T - (weight @ markers.T).square() / mass
-    squares = (residual @ markers.T).square() / variance.clamp(min=1e-3)
+    variance = weight @ markers.squares.T - (weight @ markers.values.T).square() / mass
+    squares = (residual @ markers.values.T).square() / variance.clamp(min=1e-3)
     capped_mean = 0.9205  # E[min(χ², 4)] on one degree of freedom
     factor = torch.ones_like(mass)
     for _ in range(12):
