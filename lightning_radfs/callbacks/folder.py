@@ -1,5 +1,6 @@
 """Write a run's folder, and the checkpoints from which a killed run resumes."""
 
+import os
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from lightning.pytorch import Callback, Trainer
 
 from lightning_radfs.report import folder
+from lightning_radfs.report.tables import write_table
 from lightning_radfs.risk.score_file import write_scores
 
 RESUME_FILE = "last.ckpt"
@@ -46,6 +48,9 @@ class RunFolder(Callback):
         pl_module.finish()
         with self._staging(trainer) as staged:
             trainer.save_checkpoint(staged / "model.ckpt", weights_only=False)
+            if selection := pl_module.results.selection:
+                path = staged / "selection.tsv" if trainer.is_global_zero else Path(os.devnull)
+                write_table(selection.table, path, pl_module.spread)
             if trainer.is_global_zero:
                 self._write(pl_module.results, staged)
 

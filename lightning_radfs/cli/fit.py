@@ -10,7 +10,7 @@ from typing import Any
 from jsonargparse import ActionYesNo
 from lightning.pytorch import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 import lightning_radfs as radfs
 from lightning_radfs.api.run import STAGE_KEYS, assemble, fit
@@ -119,6 +119,11 @@ def main(argv: list[str]) -> None:
         try:
             with _as_input_error(MisconfigurationException):
                 fit(cli.trainer, cli.model, cli.datamodule, cli.config.ckpt_path)  # type: ignore[arg-type]
+        except SIGTERMException as error:
+            # Left alone, it would end the process with status 0, as if there were results.
+            raise InterruptedError("Stopped by SIGTERM before the results were written.") from error
+        except SystemExit as error:
+            raise KeyboardInterrupt from error  # Lightning's way of passing on Ctrl-C
         except RuntimeError as error:
             if cli.trainer.world_size > 1 and any(w in str(error) for w in ("gloo", "NCCL")):
                 raise ConnectionError(f"Lost contact with another process: {error}") from error

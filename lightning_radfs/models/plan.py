@@ -13,7 +13,7 @@ from torch import Tensor
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.layout import Layout, counts_major_allele
 from lightning_radfs.models.ranks import Ranks
-from lightning_radfs.models.sizing import MAX_LEARNERS, MAX_PEOPLE, check_limit, size_for
+from lightning_radfs.models.sizing import MAX_PEOPLE, check_learners, check_limit, size_for
 from lightning_radfs.stats import splits as splitting
 from lightning_radfs.stats.sources import Genotypes
 
@@ -72,13 +72,13 @@ def make_splits(model: "Autoencoder", data: Data, seen: bool = False) -> splitti
         if getattr(paper, "resample_any", False):
             endpoints = with_any(endpoints)
         learners = model.learners or RESAMPLINGS
-        check_limit("learners", learners * endpoints.shape[1], MAX_LEARNERS, "Lower learners.")
+        check_learners(learners * endpoints.shape[1], len(endpoints))
         return splitting.resampled(endpoints, learners, paper.resampling == "own", seed)
     if model.frozen and not seen:
         return splitting.undivided(len(endpoints), 1, trained=False)
     folds = model.folds or size_for(len(data.features)).folds
     repeats = math.ceil((model.learners or folds) / folds)
-    check_limit("learners", folds * repeats, MAX_LEARNERS, "Lower learners or folds.")
+    check_learners(folds * repeats, len(endpoints))
     if folds > 1:
         return splitting.cross_fitted(splitting.shared_controls(endpoints), folds, repeats, seed)
     if len(model.penalties) > 1:

@@ -7,6 +7,7 @@ from lightning_radfs.errors import InputError
 MAX_FEATURES = 2_000_000
 MAX_PEOPLE = 200_000
 MAX_LEARNERS = 10_000
+MAX_LEARNER_PEOPLE = 100_000_000
 MAX_WEIGHTS = 500_000_000  # 6 GB with Adam's two moments
 
 
@@ -44,6 +45,12 @@ def check_limit(what: str, count: int, limit: int, advice: str) -> None:
     """Refuse a job that is past a size limit."""
     if count > limit:
         raise InputError(f"This job has {count:,} {what}; the limit is {limit:,}. {advice}")
+
+
+def check_learners(learners: int, people: int) -> None:
+    """Refuse more learners than the tables of who trains each can hold."""
+    most = min(MAX_LEARNERS, MAX_LEARNER_PEOPLE // max(people, 1))
+    check_limit("learners", learners, most, "Lower learners or folds.")
 
 
 def check_weights(count: int) -> None:

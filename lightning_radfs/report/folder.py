@@ -35,11 +35,11 @@ ENTRIES = (
 
 
 def write_tables(results: Results, folder: Path) -> None:
-    """Write the tables of the stages that ran."""
+    """Write the tables of the stages that ran, but for `selection.tsv`, which all ranks share."""
     tables = {"samples": results.samples, "exclusions": results.exclusions}
     tables["history"] = results.history
     if selection := results.selection:
-        tables |= {"selection": selection.table, "interactions": selection.interactions}
+        tables["interactions"] = selection.interactions
     if ranking := results.ranking:
         tables |= {"ranking": ranking.table, "ranking_summary": ranking.summary}
         tables["pseudo_samples"] = ranking.pseudo_samples

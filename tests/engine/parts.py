@@ -1,7 +1,6 @@
 """Architectures, callbacks and helpers that the engine's tests share with their subprocesses."""
 
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -68,12 +67,12 @@ class Recurrent(radfs.Autoencoder):
 class Die(Callback):
     """Ends its own process in the middle of an epoch, as a scheduler or a lost node would."""
 
-    def __init__(self, epoch: int, rank: int = 0):
-        self.epoch, self.rank = epoch, rank
+    def __init__(self, epoch: int, rank: int = 0, sign: int = 9):
+        self.epoch, self.rank, self.sign = epoch, rank, sign
 
     def on_train_batch_end(self, trainer, *args):
         if (trainer.current_epoch, trainer.global_rank) == (self.epoch, self.rank):
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), self.sign)
 
 
 def linked(people=120, blocks=4, size=3, seed=0):
@@ -93,12 +92,18 @@ def fitted(model, genotypes, phenotypes=None, epochs=2, stages=(), truth=None, *
     return model
 
 
-def command(*words, cwd, **options):
+def command(*words, cwd, preexec_fn=None, **variables):
     """Run `radfs` in a new process that can import this module."""
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | variables
     words = [sys.executable, "-m", "lightning_radfs", *map(str, words)]
     return subprocess.run(
-        words, cwd=cwd, env=environment, capture_output=True, text=True, timeout=600, **options
+        words,
+        cwd=cwd,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+        preexec_fn=preexec_fn,
     )
 
 

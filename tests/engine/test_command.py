@@ -1,4 +1,6 @@
+import json
 import resource
+import signal
 import subprocess
 import sys
 
@@ -128,6 +130,18 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path):
     assert contents(tmp_path / "run") == before
 
 
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGTERM, 1), (signal.SIGINT, 130)])
+def test_a_stopped_run_fails_and_writes_no_results(sign, status, tmp_path, capsys):
+    stop = {"class_path": "tests.engine.parts.Die", "init_args": {"epoch": 1, "sign": int(sign)}}
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(SystemExit) as stopped:
+        main(["fit", "--data.genotypes=demo", f"--trainer.callbacks={json.dumps([stop])}"])
+    signal.signal(signal.SIGINT, handler)
+    assert stopped.value.code == status
+    assert capsys.readouterr().err.splitlines()[-1].startswith("radfs: error:")
+    assert not contents(tmp_path)
+
+
 def test_version_and_help_do_not_import_torch():
     code = "import sys; from lightning_radfs.cli.main import main; main(['--version']); main([])"
     done = subprocess.run(
@@ -146,6 +160,24 @@ def test_formulas_stay_text(tmp_path):
     assert written["'=name"].tolist() == ["'=SUM(A1)", "'-x", "a\tb", ""]
     assert written.value.tolist() == [-1.5, 2, 3, 4]
     assert table["=name"][0] == "=SUM(A1)"
+
+
+def test_a_long_table_is_written_whole(tmp_path):
+    table = pd.DataFrame({"row": np.arange(170_001)})
+    write_table(table, tmp_path / "table.tsv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "table.tsv"), table)
+
+
+def test_hiv_resistance_from_its_files(public_data):
+    folds = {"ABC": 2, "3TC": 3, "AZT": 3, "D4T": 1.5, "DDI": 1.5}
+    rules = [f"{drug}>={np.log10(fold) - 1e-9}" for drug, fold in folds.items()]
+    words = ["--data.genotypes", public_data / "hiv/MTPS_NRTI_mutations.csv.gz"]
+    words += ["--data.phenotypes", public_data / "hiv/MTPS_NRTI_log10_fold.csv"]
+    main(["fit", *map(str, words), "--data.endpoints", str(rules), *QUICK])
+    hits = pd.read_csv("radfs_results/selection.tsv", sep="\t").query("selected")
+    assert set(hits.endpoint) == {*folds, "any", "union"}
+    assert hits.variant[hits.endpoint == "3TC"].str.contains("184V").any()
+    assert hits.variant[hits.endpoint == "AZT"].str.contains("215Y").any()
 
 
 def test_a_planted_locus_is_found_in_real_imputed_dosages(public_data, tmp_path):

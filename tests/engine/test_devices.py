@@ -1,6 +1,10 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pytest
 import torch
+from lightning.pytorch.plugins import MixedPrecision
 
 import lightning_radfs as radfs
 from lightning_radfs.models.ranks import Ranks
@@ -54,6 +58,34 @@ def test_a_lost_rank_is_an_error_and_one_process_can_finish(tmp_path, alone):
     assert (run / "selection.tsv").read_bytes() == earlier
     done = command(*JOB, "--out=run", "--ckpt_path=run/last.ckpt", cwd=tmp_path)
     assert_same_run(done, run, alone)
+
+
+def test_two_nodes_share_the_papers_rule_a_grid_and_cross_validation(tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    words = [*JOB[:2], "--config=configs/thesis.yaml", "--model.learners=2", "--risk.cv_folds=2"]
+    words += ["--trainer.max_epochs=2", "--trainer.accelerator=cpu"]
+
+    def node(rank):
+        variables = meeting | {"NODE_RANK": str(rank)}
+        return command(*words, "--trainer.num_nodes=2", "--out=two", cwd=tmp_path, **variables)
+
+    with ThreadPoolExecutor() as pool:
+        runs = [*pool.map(node, [0, 1]), command(*words, "--out=one", cwd=tmp_path)]
+    assert [done.returncode for done in runs] == [0, 0, 0], [done.stderr for done in runs]
+    assert runs[0].stdout and not runs[1].stdout
+    for name in ("selection.tsv", "risk_performance.tsv"):
+        assert (tmp_path / "one" / name).read_text() == (tmp_path / "two" / name).read_text()
+
+
+def test_a_gradient_scaler_changes_nothing_but_rounding():
+    plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=64))
+    scaled, plain = (
+        parts.fitted(radfs.DenoisingSparseAE(), *parts.linked(), trainer=options).reconstruction
+        for options in ({"plugins": plugin, "accelerator": "cpu"}, {"accelerator": "cpu"})
+    )
+    assert 0 < (scaled.errors(0) - plain.errors(0)).abs().mean() < 0.005
 
 
 def test_mixed_precision_finds_the_demo():
