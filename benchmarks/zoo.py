@@ -38,7 +38,7 @@ def false_discoveries(data: Path, cohorts: int) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
-    parser.add_argument("--cohorts", type=int, default=200, help="null cohorts for each model")
+    parser.add_argument("--cohorts", type=int, default=100, help="null cohorts for each model")
     options = parser.parse_args()
     for name, measure in [
         ("1kg-chr20-denoiser", recipes.chr20_errors),

@@ -14,8 +14,9 @@ from lightning_radfs.io.files import examples, find_column
 from lightning_radfs.io.tables import as_number, is_missing
 
 CASE_WORDS = {"yes", "y", "true", "t", "case", "cases", "affected", "positive", "pos", "present"}
+CASE_WORDS |= {"tumour", "tumor", "cancer", "disease", "diseased", "resistant"}
 CONTROL_WORDS = {"no", "n", "false", "f", "control", "controls", "ctrl", "unaffected", "negative"}
-CONTROL_WORDS |= {"neg", "absent", "none"}
+CONTROL_WORDS |= {"neg", "absent", "none", "normal", "healthy", "susceptible"}
 COMPARISONS = {
     ">=": operator.ge,
     "≥": operator.ge,

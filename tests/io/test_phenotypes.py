@@ -19,6 +19,7 @@ def coded(values, spec="tox"):
         ([True, False, None], "tox", "true is a case"),
         (["TRUE", "false", "n/a"], "TOX", "true is a case"),
         (["Case", "control ", "unknown"], "tox", "case is a case"),
+        (["Tumor", "normal", None], "tox", "tumor is a case"),
         ([2, 1, -9], "tox", "PLINK"),
         ([2, 1, 0], "plink(tox)", "PLINK"),
         ([2, 1, -9], "tox>=2", "tox >= 2"),
