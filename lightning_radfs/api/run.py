@@ -101,7 +101,7 @@ def _config(
         name = f"{type(made).__module__}.{type(made).__qualname__}"
         return {"class_path": name, "init_args": plain(arguments)}
 
-    config = {
+    config: dict[str, Any] = {
         "config_version": CONFIG_VERSION,
         "seed_everything": model.seed,
         "model": described(model, dict(model.hparams)),

@@ -12,6 +12,8 @@ from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.reconstruction import require_scored
 
+RUN = 16  # windows that a rank scores at a time
+
 
 class AnomalyScoring(Stage):
     """Score each person by their mean reconstruction error, from learners that held them out.
@@ -25,15 +27,19 @@ class AnomalyScoring(Stage):
             require_scored(pl_module.job)
 
     def run(self, trainer: Trainer, pl_module: Autoencoder) -> None:
-        reconstruction = pl_module.reconstruction
+        reconstruction, endpoints = pl_module.reconstruction, pl_module.results.endpoints
 
-        def totals(window: int) -> Tensor:
-            errors = reconstruction.errors(window)[0]
-            return torch.stack([errors.nansum(0), len(errors) - errors.isnan().sum(0)])
+        def totals(windows: range) -> Tensor:
+            total = torch.zeros(2, len(endpoints), dtype=torch.float64, device=pl_module.device)
+            for window in windows:
+                errors = reconstruction.errors(window)[0]
+                total += torch.stack([errors.nansum(0), len(errors) - errors.isnan().sum(0)])
+            return total
 
-        windows = pl_module.spread(totals, range(len(reconstruction.windows)))
-        error, observed = torch.stack(windows).cpu().sum(0, dtype=torch.float64)
-        endpoints = pl_module.results.endpoints
+        # The runs do not depend on the number of ranks, so neither does the order of the sums.
+        windows = range(len(reconstruction.windows))
+        runs = [windows[start : start + RUN] for start in windows[::RUN]]
+        error, observed = torch.stack(pl_module.spread(totals, runs)).sum(0).cpu()
         worst = endpoints.max(axis=1).to_numpy(dtype=float)
         folds = pd.Series(pl_module.job.splits.folds + 1, dtype="Int64")
         pl_module.results.samples = pd.DataFrame(

@@ -29,10 +29,9 @@ def refit(trainer: Trainer, pl_module: Any, study: Study) -> Results:
     }
     selection = [copy.copy(stage) for stage in stages if isinstance(stage, KSDeltaSelection)]
     # A one-device Trainer declares its process to be rank 0, for the whole interpreter.
-    rank = rank_zero_only.rank
     try:
         with hushed():
             make_trainer(options, list(selection)).fit(model, GenotypeDataModule(study))
     finally:
-        rank_zero_only.rank = rank
+        rank_zero_only.rank = trainer.global_rank  # type: ignore[attr-defined]
     return model.results

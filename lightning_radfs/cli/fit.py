@@ -118,7 +118,7 @@ def main(argv: list[str]) -> None:
             cli = FitCLI(argv)
         try:
             with _as_input_error(MisconfigurationException):
-                fit(cli.trainer, cli.model, cli.datamodule, cli.config.ckpt_path)  # type: ignore[arg-type]
+                fit(cli.trainer, cli.model, cli.datamodule, cli.config.ckpt_path)
         except SIGTERMException as error:
             # Left alone, it would end the process with status 0, as if there were results.
             raise InterruptedError("Stopped by SIGTERM before the results were written.") from error

@@ -24,7 +24,7 @@ class DeviceCohort:
 
     def __init__(self, cohort: Cohort, device: torch.device) -> None:
         self.scale, self.missing = cohort.scale, cohort.missing
-        codes = torch.from_numpy(np.require(cohort.codes, requirements="CW"))
+        codes = torch.from_numpy(np.require(cohort.codes, requirements=["C", "W"]))
         self.dtype = codes.dtype
         # torch can convert uint16 but not index it on every device.
         self.codes = codes.view(torch.int16 if codes.itemsize == 2 else codes.dtype).to(device)
@@ -71,7 +71,7 @@ class GenotypeDataModule(FeatureDataModule):
             raise InputError(
                 "Name the genotypes with --data.genotypes, or try --config configs/demo.yaml."
             )
-        self._sources = genotypes, phenotypes, endpoints, covariates, truth, reading, qc
+        self._sources: Any = genotypes, phenotypes, endpoints, covariates, truth, reading, qc
         self._on_device: dict[tuple[str, torch.device], DeviceCohort] = {}
 
     @cached_property

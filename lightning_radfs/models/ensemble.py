@@ -203,7 +203,7 @@ class Ensemble(LightningModule):
         """As in Lightning, but never running or importing what the checkpoint names."""
         options.pop("weights_only", None)
         if not isinstance(checkpoint_path, str | Path) or "://" in str(checkpoint_path):
-            safe = options | {"weights_only": True, "_instantiator": None}
+            safe: dict[str, Any] = options | {"weights_only": True, "_instantiator": None}
             return super().load_from_checkpoint(checkpoint_path, map_location, **safe).eval()
         options.pop("strict", None)
         model = cls.restored(checkpoints.read_checkpoint(checkpoint_path), **options)

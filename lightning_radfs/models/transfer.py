@@ -44,7 +44,8 @@ class Transfer:
                 f"The trained model has {source.categories} genotype classes (0 is continuous) "
                 f"and these data have {data.categories}."
             )
-        trained, notes = source.layout, []
+        trained = source.layout
+        notes: list[str] = []
         if columns is None or swapped is None:
             described = pd.DataFrame(trained.features).assign(mean=trained.mean.cpu().numpy())
             columns, swapped, notes = data.locate(described)
