@@ -24,8 +24,8 @@ def populations(rng, home: np.ndarray, variants: int, fst: float) -> np.ndarray:
     )
 
 
-def no_signal(data, rng, cases=60):
-    return Draw(data, rng, PEOPLE, BLOCKS).cohort(y=labels(rng, PEOPLE, cases))
+def no_signal(data, rng, cases=60, blocks=BLOCKS):
+    return Draw(data, rng, PEOPLE, blocks).cohort(y=labels(rng, PEOPLE, cases))
 
 
 def rare_variants(data, rng):
@@ -126,4 +126,5 @@ CONDITIONS: dict[str, Scenario] = {
     "any of five correlated endpoints": five_endpoints,
     "undeclared ancestry, 1,000 variants": hidden_ancestry,
     "sibling cases, 1,000 variants": siblings,
+    "100,000 variants": partial(no_signal, blocks=10_000),
 }

@@ -25,8 +25,8 @@ def wanted(names, args: Namespace) -> list[str]:
     return [name for name in names if not args.rows or any(part in name for part in args.rows)]
 
 
-def cohorts(name: str, make: Scenario, args: Namespace) -> Iterator[tuple[int, Cohort]]:
-    for seed in range(args.seed, args.seed + args.cohorts):
+def cohorts(name: str, make: Scenario, args: Namespace, count: int) -> Iterator[tuple[int, Cohort]]:
+    for seed in range(args.seed, args.seed + count):
         yield seed, make(args.data, np.random.default_rng([seed, zlib.crc32(name.encode())]))
 
 

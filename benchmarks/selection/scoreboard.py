@@ -1,5 +1,6 @@
 """The share of causal loci found at 5% family-wise error, beside PLINK, with an ablation."""
 
+from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +17,9 @@ from lightning_radfs.callbacks.selection import analyse
 from lightning_radfs.stats.analysis import verdicts
 from lightning_radfs.stats.discovery import EVIDENCE, Rule
 
-ABLATED_COHORTS = 20
-MULTISURF_COHORTS = 1
+FIXED = "rare haplotypes"  # the network's test, fixed before any tuning
+ABLATED_COHORTS = 10
+MULTISURF_COHORTS = 2
 
 
 class Nothing(nn.Module):
@@ -58,14 +60,15 @@ def top_loci(cohort: Cohort, order: np.ndarray) -> float:
     return len(cohort.causal.intersection(best)) / len(cohort.causal)
 
 
-def scenario(name: str, args, scratch: Path) -> tuple[dict[str, float], dict[str, int]]:
-    """Each method's mean share found, and its number of cohorts with a false hit."""
+def scenario(name: str, args, scratch: Path) -> tuple[dict[str, float], dict[str, int], int]:
+    """Each method's mean share found, its cohorts with a false hit, and all cohorts."""
     judged: dict[str, list] = {}
-    for k, (seed, cohort) in enumerate(cohorts(name, (NINE | MORE)[name], args)):
+    count = args.cohorts * (1 if name in NINE else 2 if name == FIXED else 0.5)
+    for k, (seed, cohort) in enumerate(cohorts(name, (NINE | MORE)[name], args, ceil(count))):
         model = radfs.DenoisingSparseAE()
         table, data = fit(cohort, model, seed)
         hits = {"radfs": ranked(table, cohort), **peers.plink(cohort, scratch)}
-        if name == "rare haplotypes" or (name in NINE and k < ABLATED_COHORTS):
+        if name == FIXED or (name in NINE and k < ABLATED_COHORTS):
             hits |= {"all": hits["radfs"], **ablate(cohort, model, data, seed)}
         scores = {method: cohort.judge(found) for method, found in hits.items()}
         if name in NINE and k < MULTISURF_COHORTS:
@@ -76,6 +79,7 @@ def scenario(name: str, args, scratch: Path) -> tuple[dict[str, float], dict[str
     return (
         {method: float(np.mean([s[0] for s in scores])) for method, scores in judged.items()},
         {method: sum(s[1] for s in scores) for method, scores in judged.items()},
+        len(judged["radfs"]),
     )
 
 
@@ -92,12 +96,12 @@ def main() -> None:
     if nine:
         print_row("mean of the nine", *(np.mean([row[c] for row in nine]) for c in columns))
     false = (sum(row[1][column] for row in results.values()) for column in columns[:3])
-    print_row(f"cohorts with a false hit, of {len(results) * args.cohorts}", *false)
+    print_row(f"cohorts with a false hit, of {sum(row[2] for row in results.values())}", *false)
 
     columns = ["all", *(f"no {kind}" for kind in EVIDENCE), "frequencies"]
     print()
     print_row("scenario", *columns)
-    for name, (found, _) in results.items():
+    for name, (found, *_) in results.items():
         if "all" in found:
             print_row(name, *(found[column] for column in columns))
     if nine:

@@ -28,12 +28,12 @@ from lightning_radfs.stats.sources import Reconstruction
 
 # Each kind's share of the error rate. Single variants take what the others leave.
 SHARES = {
-    "genotypic": 0.03,
-    "ks": 0.08,
-    "anomaly": 0.02,
-    "pattern": 0.3,
+    "genotypic": 0.02,
+    "ks": 0.14,
+    "anomaly": 0.01,
+    "pattern": 0.28,
     "pair": 0.08,
-    "triple": 0.06,
+    "triple": 0.05,
 }
 EVIDENCE = ("single", *SHARES)
 FOCUS = 512
@@ -173,13 +173,10 @@ def discover(
         p = np.exp(log_p).clip(min=1e-300)
         return log_p + np.log(tests), step_up(p) if rule.fdr else step_down(p, tests)
 
-    # Retests only raise p-values, so the hits so far are the only ones that can remain.
-    first = adjust()[1]
-    open_ = [finding for variant, finding in best.items() if first[variant] < 1]
-    bar = max(
-        [math.log(rule.alpha), *(f.log_adjusted for f in open_ if first[f.variant] <= rule.alpha)]
-    )
-    retested = beside_leads(panel, open_, lambda finding: finding.log_adjusted <= bar)
+    # Retests only raise p-values, so the weakest hit so far sets the bar for being a lead.
+    passed = np.flatnonzero(adjust()[1] <= rule.alpha).tolist()
+    bar = max([math.log(rule.alpha), *(best[variant].log_adjusted for variant in passed)])
+    retested = beside_leads(panel, list(best.values()), bar)
     best.update({finding.variant: finding for finding in retested})
     log_adjusted, p_adjusted = adjust()
     evidence = np.full(size, "single" if "single" in shares else "", dtype=object)

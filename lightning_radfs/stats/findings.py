@@ -1,7 +1,7 @@
 """Each variant's best probe, and its retest beside stronger hits."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -40,14 +40,20 @@ class Finding:
     def log_adjusted(self) -> float:
         return self.log_p + math.log(self.tests)
 
+    def linearised(self) -> tuple[Tensor, Tensor]:
+        """Each person's share of each cell's plain score, and how far the saddlepoint shrank it.
 
-def beside_leads(
-    panel: Panel, findings: Sequence[Finding], is_hit: Callable[[Finding], bool]
-) -> list[Finding]:
+        A move of the plain score, times that factor, is about the move of the saddlepoint score.
+        """
+        terms = self.probe.outcome.terms(self.probe.values[0])
+        return terms, (self.z[0] / terms.sum(1)).nan_to_num(1, 1, 1).clamp(0.3, 1).float()
+
+
+def beside_leads(panel: Panel, findings: Sequence[Finding], bar: float) -> list[Finding]:
     """Retest each finding for what weak LD with stronger hits does not explain.
 
     From the strongest down, a variant either falls in a lead's clump and keeps its p-value, or is
-    retested, and leads a clump of its own if it is still a hit. No p-value gets smaller.
+    retested, and leads a clump of its own if it still passes `bar`. No p-value gets smaller.
     """
     if not findings:
         return []
@@ -65,7 +71,7 @@ def beside_leads(
             ordered[position] = _retest(
                 finding, unit[position], unit[leads], dosages[leads], int(controls.sum())
             )
-        if is_hit(ordered[position]):
+        if ordered[position].log_adjusted <= bar:
             leads.append(position)
             clumped |= panel.clumped(variants, variants[position])
     return ordered
@@ -92,6 +98,7 @@ def _retest(finding: Finding, own: Tensor, leads: Tensor, dosages: Tensor, peopl
     near, scores = near[strong], scores[strong]
     if not len(near):
         return finding
+    scores = scores * finding.linearised()[1]
     inverse = torch.linalg.pinv(leads[near] @ leads[near].T, rtol=1e-3, hermitian=True)
     slopes = inverse @ r[near]
     left = (1 - slopes @ r[near]).clamp(min=0.05)

@@ -37,10 +37,7 @@ def stability(finding: Finding, counts: Tensor, log_bar: float) -> float:
     The context and the null model are held fixed, so this measures the test, not the search.
     """
     probe = finding.probe
-    terms = probe.outcome.terms(probe.values[0])
-    plain = terms.sum(1).double()
-    # Move the plain score, then shrink the move as the saddlepoint shrank the score itself.
-    shrink = (finding.z[0] / plain).nan_to_num(1, 1, 1).clamp(0, 1)
+    terms, shrink = finding.linearised()
     z = finding.z + (terms @ (counts - 1)).T * shrink
     passed = probe.log_p(z / finding.factor.sqrt()) + math.log(finding.tests) <= log_bar
     return passed.double().mean().item()

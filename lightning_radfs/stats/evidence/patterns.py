@@ -19,7 +19,7 @@ def pattern_probes(panel: Panel, outcome: Outcome, focus: Tensor) -> Probes | No
     Any set of people shares ancestry, and a pattern learned from that would be overfitted to the
     cases. The permutation test keeps such patterns out, at level 2 in 40.
     """
-    null = outcome.null
+    null, screened = outcome.null, len(focus) < panel.size
     carried = panel.minor(focus).clamp_(max=1)
     frequency = carried[:, null.known].nanmean(1)
     usable = (frequency * null.known.sum() >= 10) & (frequency < 0.7)
@@ -33,7 +33,7 @@ def pattern_probes(panel: Panel, outcome: Outcome, focus: Tensor) -> Probes | No
     copies = correlation.square().masked_fill(apart, 0).sum(1).clamp(min=1).rsqrt()
     scale = apart * copies * copies[:, None]
 
-    excess = _excess(standard, _relabelled(null), scale)
+    excess = _excess(standard, _relabelled(null), scale, screened)
     strength = _leading(excess, torch.ones_like(excess[:, :1]))[1][:, 0]
     if (strength[1:] >= strength[0]).sum() > 1:
         return None
@@ -62,10 +62,14 @@ def _relabelled(null: Null) -> Tensor:
     return torch.cat([cases, liability.topk(cases.shape[1], dim=1).indices])
 
 
-def _excess(standard: Tensor, groups: Tensor, scale: Tensor) -> Tensor:
+def _excess(standard: Tensor, groups: Tensor, scale: Tensor, screened: bool) -> Tensor:
     """For each group, by how much two variants are carried together beyond chance."""
     overall = standard @ standard.T / standard.any(0).sum()
     chosen = standard.T[groups]
+    if screened:
+        # The screen chose variants for their mean and, with it, their variance in the cases.
+        chosen = chosen - chosen.mean(1, keepdim=True)
+        chosen = chosen / chosen.square().mean(1, keepdim=True).sqrt().clamp(min=0.7)
     spread = chosen.square().mean(1).clamp(min=1).pow(0.25)
     excess = torch.baddbmm(-overall, chosen.mT, chosen, alpha=1 / groups.shape[1])
     noise = spread[:, :, None] * (spread * 2 / groups.shape[1] ** 0.5)[:, None]
