@@ -48,6 +48,7 @@ METHODS = {
     "untrained (PCA)": partial(ours, epochs=0),
 }
 SLOW_METHODS = {
+    "default": ours,
     "layers 128-32": lambda problem: ours(problem, model=radfs.VAE([128, 32]), epochs=50),
     "published": partial(order_by, published),
 }

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import lightning_radfs as radfs
-from lightning_radfs.api.rank import classify, pretrain
+from lightning_radfs.api.rank import pretrain
 from lightning_radfs.cli.fit import main
 
 
@@ -132,7 +132,7 @@ def test_the_command_ranks_and_its_checkpoint_classifies(expression, found, tmp_
     assert (tmp_path / "out" / "pseudo_samples.tsv").is_file()
     assert "S001" not in (tmp_path / "out" / "report.html").read_text()
     new, truth = expression(1, shift=2)
-    assert roc_auc_score(truth, classify(tmp_path / "out", new.iloc[:, :0:-1]).ill) > 0.95
+    assert roc_auc_score(truth, radfs.classify(tmp_path / "out", new.iloc[:, :0:-1]).ill) > 0.95
 
 
 def test_the_published_config_runs(expression, tmp_path):
@@ -170,6 +170,6 @@ def test_mistakes_are_named(expression, options, message):
 
 
 def test_tumours_are_told_from_normal_tissue(public_data):
-    results = quick(public_data / "tcga" / "STAD.csv.gz", endpoints="tumour")
+    results = quick(public_data / "tcga" / "STAD.csv.gz", endpoints="tumour", pretrained="tcga-vae")
     assert results.ranking.summary.auc[0] > 0.9
     assert any("32 patients" in note for note in results.notes)

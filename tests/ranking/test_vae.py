@@ -5,7 +5,6 @@ import torch
 from scipy import stats
 
 import lightning_radfs as radfs
-from lightning_radfs.api.rank import classify
 from lightning_radfs.api.run import run
 from lightning_radfs.models.likelihoods import LIKELIHOODS
 
@@ -122,5 +121,5 @@ def test_it_ranks_variants_for_each_endpoint(genotypes, window):
     assert best.to_numpy().tolist() == [["itch", "rs3", "up", True], ["rash", "rs8", "down", True]]
     drawn = results.ranking.pseudo_samples
     assert drawn.rs8.between(0, 2).all() and drawn.rs8.mean() > 1.1
-    risk = classify(model, genotypes[0].iloc[:, ::-1])
+    risk = radfs.classify(model, genotypes[0].iloc[:, ::-1])
     np.testing.assert_allclose(risk.mean(), genotypes[1].mean(), atol=0.01)
