@@ -15,7 +15,8 @@ from benchmarks.selection.running import cohorts, options, print_row, ranked, wa
 from lightning_radfs.api.run import run
 from lightning_radfs.callbacks.selection import analyse
 from lightning_radfs.stats.analysis import verdicts
-from lightning_radfs.stats.discovery import EVIDENCE, Rule
+from lightning_radfs.stats.discovery import Rule
+from lightning_radfs.stats.evidence.search import EVIDENCE
 
 FIXED = "rare haplotypes"  # the network's test, fixed before any tuning
 ABLATED_COHORTS = 10

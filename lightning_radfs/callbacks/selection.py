@@ -15,7 +15,8 @@ from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.stats.analysis import ANY, Analysis, Verdict, joined, prepare, verdicts
-from lightning_radfs.stats.discovery import EVIDENCE, Rule
+from lightning_radfs.stats.discovery import Rule
+from lightning_radfs.stats.evidence.search import EVIDENCE
 from lightning_radfs.stats.ks import above_quantile
 from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.published import pooled_verdict

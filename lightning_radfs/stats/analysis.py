@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.stats import follow_up, structure
-from lightning_radfs.stats.discovery import Discovery, NetworkView, Rule, discover
+from lightning_radfs.stats.discovery import Discovery, Rule, discover
 from lightning_radfs.stats.evidence.network import ErrorSummary, summarise_errors
+from lightning_radfs.stats.evidence.search import NetworkView
 from lightning_radfs.stats.evidence.single import plain_scores
 from lightning_radfs.stats.panel import EffectiveTests, Panel
 from lightning_radfs.stats.probes import Outcome

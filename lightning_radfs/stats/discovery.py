@@ -1,7 +1,7 @@
 """The default rule: gather every kind of evidence, and give each variant one adjusted p-value."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,34 +9,12 @@ import torch
 from scipy.special import ndtri, ndtri_exp
 from torch import Tensor
 
-from lightning_radfs.stats.evidence.enriched import enriched_probes
-from lightning_radfs.stats.evidence.network import anomaly_probes, ks_probes
-from lightning_radfs.stats.evidence.patterns import pattern_probes
-from lightning_radfs.stats.evidence.single import single_probes, strongest
-from lightning_radfs.stats.evidence.strata import (
-    pair_pool,
-    pair_probes,
-    stratified,
-    triple_pool,
-    triple_probes,
-)
+from lightning_radfs.stats.evidence.search import EVIDENCE, NetworkView, Search, shares_of
+from lightning_radfs.stats.evidence.single import single_probes
 from lightning_radfs.stats.findings import Finding, beside_leads
 from lightning_radfs.stats.multiplicity import step_down, step_up
 from lightning_radfs.stats.panel import EffectiveTests, Panel
 from lightning_radfs.stats.probes import Outcome, Probes
-from lightning_radfs.stats.sources import Reconstruction
-
-# Each kind's share of the error rate. Single variants take what the others leave.
-SHARES = {
-    "genotypic": 0.02,
-    "ks": 0.14,
-    "anomaly": 0.01,
-    "pattern": 0.28,
-    "pair": 0.08,
-    "triple": 0.05,
-}
-EVIDENCE = ("single", *SHARES)
-FOCUS = 512
 
 
 @dataclass(frozen=True)
@@ -49,18 +27,9 @@ class Rule:
 
     def single_level(self, effective: EffectiveTests) -> float:
         """The p-value that makes a lone variant a hit, when there is no pattern."""
-        level = self.alpha * _shares({"single", *self.evidence} - {"pattern"})["single"]
+        level = self.alpha * shares_of({"single", *self.evidence} - {"pattern"})["single"]
         z = -ndtri(level / effective.size / 2)
         return level / (effective.size if self.fdr else float(effective(z)))
-
-
-@dataclass(frozen=True)
-class NetworkView:
-    """The ensemble, with one outcome's row of its `ErrorSummary`."""
-
-    reconstruction: Reconstruction
-    screen: Tensor
-    quality: Tensor
 
 
 @dataclass(frozen=True)
@@ -102,111 +71,73 @@ def discover(
     outcome and of the rest of the genome, given the covariates. People are independent, or their
     relatedness shows in `outcome.markers`.
     """
-    size = panel.size
-    distinct = float(size) if rule.fdr else effective.distinct
-    focus = strongest(plain, FOCUS)
-    pattern = pattern_probes(panel, outcome, focus) if "pattern" in rule.evidence else None
-    absent = {"pattern"} if pattern is None else set()
-    shares = _shares(set(rule.evidence) - absent - (set() if network else {"ks", "anomaly"}))
-    searched: dict[str, int] = {}
-
-    def contexts() -> Iterator[Probes]:
-        if "genotypic" in shares:
-            tried = strongest(plain, FOCUS) if size > 4 * FOCUS else panel.variants
-            yield from stratified("genotypic", panel, outcome, tried, tried[:, None][:, :0], 1)
-        if pattern is not None:
-            yield pattern
-        if network and "ks" in shares:
-            yield from ks_probes(
-                panel, outcome, network.reconstruction, network.screen, network.quality
-            )
-        if network and "anomaly" in shares:
-            yield from anomaly_probes(panel, outcome, network.reconstruction, plain)
-        if "pair" in shares:
-            pool = pair_pool(panel, outcome.null, plain)
-            searched["pair"] = len(pool)
-            yield from _halved(pair_probes(panel, outcome, pool, effective.distinct))
-            yield from _halved(enriched_probes(panel, outcome, focus, 1))
-        if "triple" in shares:
-            pool, space = triple_pool(panel, outcome.null, plain)
-            searched["triple"] = size if len(pool) == space else len(pool)
-            yield from _halved(triple_probes(panel, outcome, pool, space))
-            yield from _halved(enriched_probes(panel, outcome, focus, 2))
-
+    search = Search(panel, outcome, plain, rule.evidence, network)
     inflation = outcome.z(outcome.null.residual[None])[1].item()
     log_single = torch.special.log_ndtr(-plain.abs() / inflation**0.5).cpu().numpy() + math.log(2)
-    by_kind: dict[tuple[int, str], Finding] = {}
-
-    def weigh(probes: Probes) -> None:
-        if not len(probes.variant):
-            return
-        z, factor = probes.decide()
-        log_p = probes.log_p(z / factor.sqrt()).cpu().numpy()
-        variants, tests = probes.variant.tolist(), np.full(len(log_p), distinct)
-        if probes.evidence == "single":
-            log_single[variants] = log_p
-            tests = tests if rule.fdr else effective(ndtri_exp(log_p - math.log(2)))
-        if probes.evidence not in shares:
-            return
-        probes = replace(probes, cost=probes.cost / shares[probes.evidence])
-        log_p = log_p - math.log(shares[probes.evidence])
-        for row in np.flatnonzero(log_p < 0).tolist():
-            one = slice(row, row + 1)
-            found = Finding(probes[one], z[one], factor[one], log_p[row], tests[row])
-            key = (variants[row], probes.evidence)
-            if key not in by_kind or found.log_p < by_kind[key].log_p:
-                by_kind[key] = found
-
+    findings: list[Finding] = []
     for probes in single_probes(panel, outcome, plain):
-        weigh(probes)
-    reach = rule.alpha if rule.fdr else 1 / size
-    for probes in contexts():
-        weigh(probes.promising(reach * shares[probes.evidence]))
+        z, factor = probes.decide()
+        exact = probes.log_p(z / factor.sqrt()).cpu().numpy()
+        log_single[probes.variant.tolist()] = exact
+        if "single" in search.shares:
+            tests = panel.size if rule.fdr else effective(ndtri_exp(exact - math.log(2)))
+            findings += _findings(probes, z, factor, search.shares, tests)
+    reach, tests = (rule.alpha, panel.size) if rule.fdr else (1 / panel.size, effective.distinct)
+    for proposed in search.probes(effective.distinct):
+        probes = proposed.promising(reach * search.shares[proposed.evidence])
+        if len(probes.variant):
+            findings += _findings(probes, *probes.decide(), search.shares, tests)
 
-    weakest_first = sorted(by_kind.values(), key=lambda finding: -finding.log_adjusted)
-    best = {finding.variant: finding for finding in weakest_first}
-
-    def adjust() -> tuple[np.ndarray, np.ndarray]:
-        log_p, tests = np.zeros(size), np.full(size, float(size))
-        for variant, finding in best.items():
-            log_p[variant], tests[variant] = min(finding.log_p, 0), finding.tests
-        p = np.exp(log_p).clip(min=1e-300)
-        return log_p + np.log(tests), step_up(p) if rule.fdr else step_down(p, tests)
-
+    # Weakest first, so that the strongest is what each dictionary keeps.
+    findings.sort(key=lambda finding: -finding.log_adjusted)
+    by_kind = {(finding.variant, finding.probe.evidence): finding for finding in findings}
+    best = {finding.variant: finding for finding in findings}
     # Retests only raise p-values, so the weakest hit so far sets the bar for being a lead.
-    passed = np.flatnonzero(adjust()[1] <= rule.alpha).tolist()
+    passed = np.flatnonzero(_adjusted(best.values(), panel.size, rule)[1] <= rule.alpha).tolist()
     bar = max([math.log(rule.alpha), *(best[variant].log_adjusted for variant in passed)])
     retested = beside_leads(panel, list(best.values()), bar)
-    best.update({finding.variant: finding for finding in retested})
-    log_adjusted, p_adjusted = adjust()
-    evidence = np.full(size, "single" if "single" in shares else "", dtype=object)
+    log_adjusted, p_adjusted = _adjusted(retested, panel.size, rule)
+
+    evidence = np.full(panel.size, "single" if "single" in search.shares else "", dtype=object)
     for variant, finding in best.items():
         # A variant that is a hit by itself passes in most contexts too; name the simplest reason.
         alone = [by_kind.get((variant, kind)) for kind in ("single", "genotypic")]
         simplest = next((f for f in alone if f and f.log_adjusted <= bar), finding)
         evidence[variant] = simplest.probe.evidence
-    hits = [finding for finding in retested if p_adjusted[finding.variant] <= rule.alpha]
-    hits.sort(key=lambda finding: (finding.log_adjusted, finding.variant))
-    partnered = [
-        finding
-        for finding in reversed(weakest_first)
-        if finding.probe.partners.numel()
-        and finding.log_adjusted <= bar
-        and p_adjusted[finding.variant] <= rule.alpha
-    ]
+
+    def of_hits(some: Iterable[Finding]) -> list[Finding]:
+        kept = (finding for finding in some if p_adjusted[finding.variant] <= rule.alpha)
+        return sorted(kept, key=lambda finding: (finding.log_adjusted, finding.variant))
+
+    partnered = (f for f in by_kind.values() if f.probe.partners.numel() and f.log_adjusted <= bar)
     return Discovery(
-        log_adjusted, p_adjusted, np.exp(log_single), evidence, hits, partnered, inflation, searched
+        log_adjusted,
+        p_adjusted,
+        np.exp(log_single),
+        evidence,
+        of_hits(retested),
+        of_hits(partnered),
+        inflation,
+        search.searched,
     )
 
 
-def _shares(kinds: set[str]) -> dict[str, float]:
-    shares = {kind: share for kind, share in SHARES.items() if kind in kinds}
-    total = sum(shares.values())
-    if "single" in kinds:
-        return shares | {"single": 1 - total}
-    return {kind: share / total for kind, share in shares.items()}
+def _findings(
+    probes: Probes, z: Tensor, factor: Tensor, shares: dict[str, float], tests: np.ndarray | float
+) -> Iterator[Finding]:
+    """The decided probes whose p-value is under 1 once their kind's share is paid for."""
+    probes = replace(probes, cost=probes.cost / shares[probes.evidence])
+    log_p = probes.log_p(z / factor.sqrt()).cpu().numpy()
+    each = np.broadcast_to(tests, log_p.shape)
+    for row in np.flatnonzero(log_p < 0).tolist():
+        one = slice(row, row + 1)
+        yield Finding(probes[one], z[one], factor[one], log_p[row], each[row])
 
 
-def _halved(batches: Iterator[Probes]) -> Iterator[Probes]:
-    """Strata and enriched contexts split their kind's share."""
-    return (replace(probes, cost=2 * probes.cost) for probes in batches)
+def _adjusted(findings: Iterable[Finding], size: int, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
+    """`log_adjusted` and `p_adjusted` of all variants, from at most one finding for each."""
+    log_p, tests = np.zeros(size), np.full(size, float(size))
+    for finding in findings:
+        log_p[finding.variant], tests[finding.variant] = min(finding.log_p, 0), finding.tests
+    p = np.exp(log_p).clip(min=1e-300)
+    return log_p + np.log(tests), step_up(p) if rule.fdr else step_down(p, tests)

@@ -87,7 +87,8 @@ def ks_probes(
         rows = torch.arange(len(variant), device=variant.device)
         visible = panel.correlation(variant, span) > max(0.16, 5 / panel.people**0.5)
         visible[rows, variant - span.start] = False
-        errors = network.errors(window, visible)[rows, variant - span.start]
+        masks, which = visible.unique(dim=0, return_inverse=True)  # lone variants share one
+        errors = network.errors(window, masks)[which, variant - span.start]
         gaps = visible.float() @ panel.genotypes[span].isnan().float() > 0
         errors = errors.masked_fill(gaps | ~outcome.null.known, torch.nan)
         grade = torch.stack([_upper(errors, tail) for tail in ERROR_TAILS]).sum(0).float()

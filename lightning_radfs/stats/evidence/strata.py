@@ -71,9 +71,9 @@ def pair_probes(panel: Panel, outcome: Outcome, pool: Tensor, space: float) -> I
                 best[own.start + better], partner[own.start + better] = top, where + other.start
     chosen = best.topk(min(len(pool), 48 + len(pool) // 40)).indices
     chosen = chosen[best[chosen] > 0]
-    variant, other = pool[chosen], pool[partner[chosen]]
-    apart = panel.correlation(variant, other).diagonal() < CLUMP_R
-    yield from stratified("pair", panel, outcome, variant[apart], other[apart, None], space)
+    variant, mate = pool[chosen], pool[partner[chosen]]
+    apart = panel.correlation(variant, mate).diagonal() < CLUMP_R
+    yield from stratified("pair", panel, outcome, variant[apart], mate[apart, None], space)
 
 
 def triple_probes(panel: Panel, outcome: Outcome, pool: Tensor, space: int) -> Iterator[Probes]:
