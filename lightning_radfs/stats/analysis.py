@@ -192,7 +192,12 @@ def _followed_up(analysis: Analysis, name: str, found: Discovery, rule: Rule) ->
         decisive = found.evidence[finding.variant] == probe.evidence
         if not decisive and finding.variant not in leads:
             continue
-        members = torch.cat([probe.variant, probe.partners[probe.partners >= 0]])
+        partners = probe.partners[probe.partners >= 0]
+        if probe.evidence == "pattern":  # It takes in stray variants, which are not to be named.
+            partners = partners[torch.isin(partners, variants)]
+        if not len(partners):
+            continue
+        members = torch.cat([probe.variant, partners])
         key = frozenset(members.tolist())
         if key not in tested:
             tested[key] = follow_up.interaction_p(panel, analysis.outcomes[name], members)

@@ -147,6 +147,7 @@ def test_a_pattern_in_a_tenth_of_the_cases_is_found():
     dosages[:10, :10] = 1
     verdict = judge(dosages, first(100, 1000))
     assert hits(verdict) == set(range(10))
+    assert {partner for row in verdict.interactions for partner in row.partners} == set(range(10))
     assert len(hits(judge(dosages, first(100, 1000), evidence=("single",)))) < 4
 
 
