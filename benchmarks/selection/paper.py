@@ -89,7 +89,7 @@ def noise(seeds: range) -> None:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--cohorts", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=10_000)
+    parser.add_argument("--seed", type=int, default=20_000)
     args = parser.parse_args()
     for experiment in (denoising, multi_outcome, noise):
         experiment(range(args.seed, args.seed + args.cohorts))

@@ -16,7 +16,9 @@ def options(description: str, cohorts: int) -> Namespace:
     parser = ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
     parser.add_argument("--cohorts", type=int, default=cohorts, help="cohorts in each row")
-    parser.add_argument("--seed", type=int, default=10_000, help="below 10,000 is for development")
+    parser.add_argument(
+        "--seed", type=int, default=20_000, help="below 20,000 was used in development"
+    )
     parser.add_argument("rows", nargs="*", help="run only the rows whose names hold one of these")
     return parser.parse_args()
 

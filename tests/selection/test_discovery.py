@@ -86,6 +86,12 @@ def mixed_ancestry(rng):
     return calls(rng, rng.uniform(0.05, 0.6, (3, 30))[home]), first(280), None, 0
 
 
+def duplicated_cases(rng):
+    dosages = calls(rng, 0.015, 100)
+    dosages[:5] = dosages[5:10]
+    return dosages, first(60), None, 0
+
+
 def weak_ld(rng):
     dosages = calls(rng)
     dosages[:, 1:] = np.where(rng.random((PEOPLE, 29)) < 0.1, dosages[:, :1], dosages[:, 1:])
@@ -96,6 +102,7 @@ CONDITIONS = {
     "no signal": lambda rng: (calls(rng), first(60), None, 0),
     "15 cases": lambda rng: (calls(rng), first(15), None, 0),
     "rare variants": lambda rng: (calls(rng, 0.01), first(60), None, 0),
+    "duplicated cases": duplicated_cases,
     **{f.__name__: f for f in (strong_pattern, missing_in_cases, centre, mixed_ancestry, weak_ld)},
 }
 

@@ -10,12 +10,14 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from lightning_radfs.stats.panel import Panel
+from lightning_radfs.stats.panel import Panel, unit_residuals
 from lightning_radfs.stats.probes import Outcome, Probes
+from lightning_radfs.stats.structure import prune
 
 STATES = 256
 CONTEXTS = 512
-SHARES = (0.6, 0.25, 0.15)
+TRIED = {1: 2, 2: 12}
+NEAR_COPY = 0.9
 SMALLEST = 20
 
 
@@ -27,6 +29,9 @@ def enriched_probes(panel: Panel, outcome: Outcome, focus: Tensor, order: int) -
     counted = torch.stack([null.known, null.status, null.logit.sigmoid() * null.known]).float()
     merit = _excess(counted @ states.T, counted.sum(1)[:, None])
     ranked = merit.topk(min(STATES, len(merit))).indices
+    # Near copies of a better state would fill the ranking with one context.
+    unit = unit_residuals(states[ranked], null.design[:, :1].float())
+    ranked = ranked[prune(unit @ unit.T > NEAR_COPY)]
     states, merit, owner = states[ranked], merit[ranked], ranked % len(focus)
     linked = panel.linked(focus, focus)
     members = torch.arange(len(ranked), device=focus.device)[:, None]
@@ -37,12 +42,15 @@ def enriched_probes(panel: Panel, outcome: Outcome, focus: Tensor, order: int) -
         members = torch.stack([ranked // len(states), ranked % len(states)], dim=1)
     usable = merit * ~linked[:, owner[members]].any(2)
     dosages = panel.minor(focus)
-    top, choices = usable.topk(min(len(SHARES), usable.shape[1]), dim=1)
-    for share, found, choice in zip(SHARES, top.T > 0, choices.T, strict=False):
+    top, choices = usable.topk(min(TRIED[order], usable.shape[1]), dim=1)
+    harmonic = sum(1 / rank for rank in range(1, TRIED[order] + 1))
+    for rank, (found, choice) in enumerate(zip(top.T > 0, choices.T, strict=True), 1):
         context = members[choice[found]]
         values = dosages[found].where(states[context].prod(1) > 0, math.nan)
         evidence = "pair" if order == 1 else "triple"
-        yield Probes.of(evidence, focus[found], values, outcome, 1 / share, focus[owner[context]])
+        yield Probes.of(
+            evidence, focus[found], values, outcome, rank * harmonic, focus[owner[context]]
+        )
 
 
 def _excess(inside: Tensor, total: Tensor) -> Tensor:

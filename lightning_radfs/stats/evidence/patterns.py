@@ -8,7 +8,7 @@ from lightning_radfs.stats.panel import Panel, unit_residuals
 from lightning_radfs.stats.probes import Outcome, Probes
 
 PERMUTATIONS = 39
-FEWEST_CASES = 5
+FEWEST_CASES, FEWEST_CARRIERS = 5, 4
 CONTROL_SHARE = 0.2
 PARTNERS = 30
 
@@ -33,7 +33,11 @@ def pattern_probes(panel: Panel, outcome: Outcome, focus: Tensor) -> Probes | No
     copies = correlation.square().masked_fill(apart, 0).sum(1).clamp(min=1).rsqrt()
     scale = apart * copies * copies[:, None]
 
-    excess = _excess(standard, _relabelled(null), scale, screened)
+    groups = _relabelled(null)
+    excess = _excess(standard, groups, scale, screened)
+    # One person entered twice, or two relatives, share rare alleles that would pass for a pattern.
+    carriers = (carried > 0.5).float().T[groups]
+    excess *= carriers.mT @ carriers >= FEWEST_CARRIERS
     strength = _leading(excess, torch.ones_like(excess[:, :1]))[1][:, 0]
     if (strength[1:] >= strength[0]).sum() > 1:
         return None

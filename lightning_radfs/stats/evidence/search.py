@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from torch import Tensor
 
@@ -21,11 +20,13 @@ SHARES = {
     "ks": 0.14,
     "anomaly": 0.01,
     "pattern": 0.28,
-    "pair": 0.08,
-    "triple": 0.05,
+    "pair": 0.05,
+    "triple": 0.08,
 }
 EVIDENCE = ("single", *SHARES)
 FOCUS = 512
+# Of the pairs' and the triples' share, the part for enriched contexts; the strata get the rest.
+ENRICHED = {1: 0.2, 2: 0.75}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def shares_of(kinds: Collection[str]) -> dict[str, float]:
     """The shares of the kinds in use, which add up to 1.
 
     >>> shares_of(["single", "pair"])
-    {'pair': 0.08, 'single': 0.92}
+    {'pair': 0.05, 'single': 0.95}
     """
     shares = {kind: share for kind, share in SHARES.items() if kind in kinds}
     total = sum(shares.values())
@@ -99,6 +100,6 @@ class Search:
             yield from self._with_enriched(strata.triple_probes(panel, outcome, pool, space), 2)
 
     def _with_enriched(self, stratified: Iterator[Probes], partners: int) -> Iterator[Probes]:
-        """Strata and enriched contexts split their kind's share."""
         enriched = enriched_probes(self.panel, self.outcome, self.focus, partners)
-        return (replace(probes, cost=2 * probes.cost) for probes in chain(stratified, enriched))
+        for batches, part in ((stratified, 1 - ENRICHED[partners]), (enriched, ENRICHED[partners])):
+            yield from (replace(probes, cost=probes.cost / part) for probes in batches)
