@@ -27,6 +27,10 @@ NOT_CALIBRATED = (
     "These p-values are NOT CALIBRATED: the published rule counts each case once for each learner, "
     "and selects noise far more often than its level. Use the default method for discoveries."
 )
+NO_KS = (
+    "KS evidence was not used: the starting model was trained on a study's controls, and would "
+    "favour any of them who are in this cohort too."
+)
 
 
 class KSDeltaSelection(Stage):
@@ -93,10 +97,13 @@ class KSDeltaSelection(Stage):
         analysis = analyse(study, data.inputs(pl_module.device), calibrated and self.structure)
         network, spread = pl_module.reconstruction, pl_module.spread
         if calibrated:
-            summary = analysis.errors(network, spread)
-            found, level = verdicts(analysis, self.rule, (network, summary), spread)
+            summary, rule, notes = analysis.errors(network, spread), self.rule, []
+            if pl_module.transfer and pl_module.transfer.may_know_controls:
+                rule = replace(rule, evidence=tuple(k for k in rule.evidence if k != "ks"))
+                notes.append(NO_KS)
+            found, level = verdicts(analysis, rule, (network, summary), spread)
             ks, gaps = list(summary.ks.cpu().numpy()), list(summary.delta.cpu().numpy())
-            notes = tables.search_notes(analysis, found, self.structure)
+            notes += tables.search_notes(analysis, found, self.structure)
         else:
             found, ks, gaps = {}, [], []
             for name in analysis.outcomes:

@@ -67,14 +67,17 @@ class Transfer:
                 f"model's {known}; check their names, alleles and genome build."
             )
 
+    @property
+    def may_know_controls(self) -> bool:
+        """Whether the start may have trained on some of these controls, and not on the cases."""
+        return not (self.exact or self.source.layout.origin["blind"])
+
     def adopt(self, layout: Layout) -> None:
         """Read the shared features as the trained model did."""
         trained, same = self.source.layout, self.source.layout.origin
         self.exact = same == layout.origin and trained.features == layout.features
         found = np.flatnonzero(self.columns >= 0)
-        if not (self.exact or same["blind"]) and (
-            self.same_people or self._overlaps(layout, found)
-        ):
+        if self.may_know_controls and (self.same_people or self._overlaps(layout, found)):
             raise InputError(
                 "This model was trained on the controls of this very cohort, or of mostly the same "
                 "people, so it cannot score them fairly; resume it with ckpt_path, or train afresh."

@@ -77,6 +77,16 @@ def test_senseless_options_are_refused(options):
         radfs.KSDeltaSelection(**options)
 
 
+def test_a_model_of_a_studys_controls_gives_no_ks_evidence(tmp_path):
+    select(out=tmp_path)
+    other = radfs.simulate(300, 30, 70, (2,), 0.5, 4, 0.8, seed=1)
+    inputs = other.dosages, other.phenotypes
+    assert (radfs.select(*inputs, epochs=1, evidence=["ks"]).table.evidence == "ks").any()
+    started = radfs.select(*inputs, epochs=1, evidence=["ks"], pretrained=tmp_path)
+    assert (started.table.p_adjusted == 1).all()
+    assert started.selection.notes[0].startswith("KS evidence was not used")
+
+
 def test_one_variant_and_few_people_suffice():
     y = pd.Series(np.arange(40) < 15, name="y")
     result = radfs.select(pd.DataFrame({"a": 2 * y}), y, epochs=1)
