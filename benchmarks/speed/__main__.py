@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.speed.harness import Job
 
-REPEATED_BELOW = 1.5
+REPEATED_BELOW = 10
 
 
 def seconds(job: Job | None) -> float | None:
