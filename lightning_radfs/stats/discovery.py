@@ -80,8 +80,8 @@ def discover(
         exact = probes.log_p(z / factor.sqrt()).cpu().numpy()
         log_single[probes.variant.tolist()] = exact
         if "single" in search.shares:
-            tests = panel.size if rule.fdr else effective(ndtri_exp(exact - math.log(2)))
-            findings += _findings(probes, z, factor, search.shares, tests)
+            each = panel.size if rule.fdr else effective(ndtri_exp(exact - math.log(2)))
+            findings += _findings(probes, z, factor, search.shares, each)
     reach, tests = (rule.alpha, panel.size) if rule.fdr else (1 / panel.size, effective.distinct)
     for proposed in search.probes(effective.distinct):
         probes = proposed.promising(reach * search.shares[proposed.evidence])
