@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder
 
 # Numbers that one wave holds. On a CPU a wave should stay in the cache; a GPU wants it large.
-WAVE_VALUES_CPU = 2**21
+WAVE_VALUES_CPU = 2**23
 WAVE_VALUES_GPU = 2**26
 CACHED_VALUES = 2**25
 CORRUPTIONS = 512
