@@ -108,7 +108,7 @@ def test_a_number_that_could_be_a_thousand_is_not_guessed(write):
         (CLEAN[:-9], "t.csv", "line 4 has 2 cells"),
         (CLEAN.replace("1.5", "1,5"), "t.csv", "line 2 has 5 cells"),
         (CLEAN.replace("south", '"south'), "t.csv", "line 3 is never closed"),
-        (gzip.compress(CLEAN.encode())[:-12], "t.csv.gz", "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "t.csv.gz", "cut off"),
         (CLEAN, "t.csv.gz", "Not a gzipped file"),
         (CLEAN, "t.xlsx", "not an Excel workbook"),
         (CLEAN.encode("utf-16"), "t.csv", "not UTF-8"),
