@@ -16,6 +16,7 @@ from lightning_radfs.api.run import run
 from lightning_radfs.callbacks.selection import analyse
 from lightning_radfs.stats.analysis import verdicts
 from lightning_radfs.stats.discovery import Rule
+from lightning_radfs.stats.evidence.network import summarise_errors
 from lightning_radfs.stats.evidence.search import EVIDENCE
 
 FIXED = "rare haplotypes"  # the network's test, fixed before any tuning
@@ -44,7 +45,8 @@ def fit(cohort: Cohort, model: radfs.Autoencoder, seed: int, epochs: int | None 
 def ablate(cohort: Cohort, model: radfs.Autoencoder, data, seed: int) -> dict[str, np.ndarray]:
     """The hits with each kind of evidence off, on the same network, and with no network."""
     analysis = analyse(data.study, data.inputs(model.device))
-    network = model.reconstruction, analysis.errors(model.reconstruction)
+    nulls = [outcome.null for outcome in analysis.outcomes.values()]
+    network = model.reconstruction, summarise_errors(model.reconstruction, nulls)
     position = cohort.genotypes.columns.get_indexer(data.study.cohort.variants["variant"])
     hits = {}
     for kind in EVIDENCE:

@@ -11,6 +11,7 @@ from torch import Tensor
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.reconstruction import require_scored
+from lightning_radfs.stats.missing import observed
 
 RUN = 16  # windows that a rank scores at a time
 
@@ -33,13 +34,13 @@ class AnomalyScoring(Stage):
             total = torch.zeros(2, len(endpoints), dtype=torch.float64, device=pl_module.device)
             for window in windows:
                 errors = reconstruction.errors(window)[0]
-                total += torch.stack([errors.nansum(0), len(errors) - errors.isnan().sum(0)])
+                total += torch.stack([errors.nansum(0), observed(errors).sum(0)])
             return total
 
         # The runs do not depend on the number of ranks, so neither does the order of the sums.
         windows = range(len(reconstruction.windows))
         runs = [windows[start : start + RUN] for start in windows[::RUN]]
-        error, observed = torch.stack(pl_module.spread(totals, runs)).sum(0).cpu()
+        error, called = torch.stack(pl_module.spread(totals, runs)).sum(0).cpu()
         worst = endpoints.max(axis=1).to_numpy(dtype=float)
         folds = pd.Series(pl_module.job.splits.folds + 1, dtype="Int64")
         pl_module.results.samples = pd.DataFrame(
@@ -47,6 +48,6 @@ class AnomalyScoring(Stage):
                 "sample": endpoints.index,
                 "status": np.select([worst == 1, worst == 0], ["case", "control"], "unknown"),
                 "fold": folds.mask(folds == 0),
-                "anomaly_score": (error / observed).numpy(),
+                "anomaly_score": (error / called).numpy(),
             }
         )

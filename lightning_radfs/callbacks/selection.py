@@ -4,25 +4,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 import torch
 from lightning.pytorch import Trainer
 
-from lightning_radfs.callbacks import selection_tables as tables
+from lightning_radfs.callbacks.selection_tables import Tables
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
 from lightning_radfs.results.selection import Selection
-from lightning_radfs.stats.analysis import ANY, Analysis, Verdict, joined, prepare, verdicts
+from lightning_radfs.stats.analysis import Analysis, prepare
+from lightning_radfs.stats.decision import Decision, calibrated_decision, search_notes
 from lightning_radfs.stats.discovery import Rule
 from lightning_radfs.stats.evidence.search import EVIDENCE
-from lightning_radfs.stats.ks import above_quantile
 from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.published import pooled_verdict
 from lightning_radfs.stats.sources import Genotypes
 
-UNION = "union"
 NOT_CALIBRATED = (
     "These p-values are NOT CALIBRATED: the published rule counts each case once for each learner, "
     "and selects noise far more often than its level. Use the default method for discoveries."
@@ -95,60 +93,44 @@ class KSDeltaSelection(Stage):
         if not isinstance(study, Study) or study.endpoints.columns.empty:
             raise InputError("selection needs genotypes and at least one endpoint")
         analysis = analyse(study, data.inputs(pl_module.device), calibrated and self.structure)
-        network, spread = pl_module.reconstruction, pl_module.spread
-        if calibrated:
-            summary, rule, notes = analysis.errors(network, spread), self.rule, []
-            if pl_module.transfer and pl_module.transfer.may_know_controls:
-                rule = replace(rule, evidence=tuple(k for k in rule.evidence if k != "ks"))
-                notes.append(NO_KS)
-            found, level = verdicts(analysis, rule, (network, summary), spread)
-            ks, gaps = list(summary.ks.cpu().numpy()), list(summary.delta.cpu().numpy())
-            notes += tables.search_notes(analysis, found, self.structure)
-        else:
-            found, ks, gaps = {}, [], []
-            for name in analysis.outcomes:
-                pooled = partial(network.pooled, endpoint=name)
-                found[name], statistic, gap = pooled_verdict(
-                    pooled, len(network.windows), self.rule.alpha, spread
-                )
-                ks.append(statistic)
-                gaps.append(gap)
-            level, notes = self.rule.alpha / analysis.panel.size, [NOT_CALIBRATED]
-            if study.covariates.shape[1]:
-                notes.append("The published rule ignores covariates; only odds ratios use them.")
+        decide = self._calibrated if calibrated else self._published
+        decision = decide(analysis, pl_module)
         if self.delta is not None:
-            for (name, verdict), gap in zip(found.items(), gaps, strict=True):
-                kept = above_quantile(gap, verdict.selected, self.delta)
-                found[name] = replace(verdict, selected=kept)
-            notes.append(f"Only hits whose Δ reaches the {self.delta:g} quantile were kept.")
-
-        nulls = [outcome.null for outcome in analysis.outcomes.values()]
-        counted = tables.counts(analysis.panel, nulls, spread)
-        rows = list(zip(found, nulls, found.values(), ks, gaps, counted, strict=True))
-        if len(found) > 1:
-            rows.append(
-                (UNION, nulls[-1], _union(found, self.rule.alpha), ks[-1], gaps[-1], counted[-1])
-            )
-            notes.append(
-                f"`{ANY}` has an error rate of its own; that of `{UNION}` adds up over endpoints."
-            )
-        variants = study.cohort.variants
-        names = variants["variant"].to_numpy()
-        parts = spread(lambda row: tables.endpoint_table(variants, analysis.panel, *row[1:]), rows)
-        table = pd.concat(parts, ignore_index=True)
-        table.insert(0, "endpoint", np.repeat([row[0] for row in rows], len(names)).astype(object))
-        errors = [tables.error_table(names, network, *row[:3]) for row in rows[: len(found)]]
+            decision = decision.narrowed(self.delta)
+        if len(decision.verdicts) > 1:
+            decision = decision.with_union(self.rule.alpha)
+        tables = Tables(study.cohort.variants, analysis, decision, pl_module.spread)
         pl_module.results.selection = Selection(
-            table,
-            tables.interaction_table(names, found, self.rule.alpha),
-            pd.concat([part for part in errors if len(part)] or errors[:1], ignore_index=True),
-            tables.detectable_table(analysis, level),
+            tables.variants(),
+            tables.interactions(self.rule.alpha),
+            tables.errors(pl_module.reconstruction),
+            tables.detectable(),
             self.method,
             self.error_rate,
             self.rule.alpha,
-            notes,
-            list(names),
+            decision.notes,
+            tables.names.tolist(),
         )
+
+    def _calibrated(self, analysis: Analysis, pl_module: Any) -> Decision:
+        rule, notes = self.rule, []
+        if pl_module.transfer and pl_module.transfer.may_know_controls:
+            rule = replace(rule, evidence=tuple(k for k in rule.evidence if k != "ks"))
+            notes.append(NO_KS)
+        decision = calibrated_decision(analysis, rule, pl_module.reconstruction, pl_module.spread)
+        return replace(decision, notes=notes + search_notes(analysis, decision, self.structure))
+
+    def _published(self, analysis: Analysis, pl_module: Any) -> Decision:
+        network, notes = pl_module.reconstruction, [NOT_CALIBRATED]
+        if analysis.panel.covariates.shape[1]:
+            notes.append("The published rule ignores covariates; only odds ratios use them.")
+        verdicts, ks, gaps = {}, {}, {}
+        for name in analysis.outcomes:
+            pooled = partial(network.pooled, endpoint=name)
+            verdicts[name], ks[name], gaps[name] = pooled_verdict(
+                pooled, len(network.windows), self.rule.alpha, pl_module.spread
+            )
+        return Decision(verdicts, ks, gaps, self.rule.alpha / analysis.panel.size, notes)
 
 
 def analyse(study: Study, genotypes: Genotypes, structure: bool = True) -> Analysis:
@@ -164,11 +146,3 @@ def analyse(study: Study, genotypes: Genotypes, structure: bool = True) -> Analy
     )
     endpoints = {str(name): tensor(y.to_numpy(float)) for name, y in study.endpoints.items()}
     return prepare(panel, endpoints, structure)
-
-
-def _union(found: dict[str, Verdict], alpha: float) -> Verdict:
-    """The paper's union: what any one endpoint selects, with the smallest of their p-values."""
-    endpoints = [verdict for name, verdict in found.items() if name != ANY]
-    union = joined([(verdict, 1.0) for verdict in endpoints], alpha)
-    selected = np.any([verdict.selected for verdict in endpoints], axis=0)
-    return replace(union, selected=selected, p_single=found[ANY].p_single)

@@ -1,7 +1,7 @@
-"""Verdicts as the tables and sentences of a `Selection`."""
+"""A decision as the tables of a `Selection`."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,173 +9,169 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.stats import follow_up
-from lightning_radfs.stats.analysis import Analysis, Interaction, Verdict
+from lightning_radfs.stats.analysis import ANY, Analysis, Interaction
+from lightning_radfs.stats.decision import Decision
 from lightning_radfs.stats.firth import firth
-from lightning_radfs.stats.null import Null
-from lightning_radfs.stats.panel import BLOCK_CELLS, Panel, blocks
+from lightning_radfs.stats.missing import observed
+from lightning_radfs.stats.panel import BLOCK_CELLS, blocks
 from lightning_radfs.stats.sources import Reconstruction, Spread
-from lightning_radfs.stats.structure import MIN_MARKERS
 
 ODDS_RATIO_CELLS = 2_000_000
 INTERVALS = 20
 ERROR_HITS = 4
 
 
-def ranked(verdict: Verdict) -> np.ndarray:
-    """Variants from the strongest to the weakest."""
-    keys = (verdict.p_single, verdict.order_key, verdict.p_adjusted, ~verdict.selected)
-    return np.lexsort(keys)
+class Tables:
+    """Builds the tables. Every rank must ask for `variants`, whose work they share."""
 
+    def __init__(
+        self, variants: pd.DataFrame, analysis: Analysis, decision: Decision, spread: Spread
+    ) -> None:
+        self.sites, self.names = variants, variants["variant"].to_numpy()
+        self.panel, self.decision, self.spread = analysis.panel, decision, spread
+        self.nulls = {name: outcome.null for name, outcome in analysis.outcomes.items()}
+        # From the strongest variant to the weakest.
+        self.orders = {
+            name: np.lexsort((found.p_single, found.order_key, found.p_adjusted, ~found.selected))
+            for name, found in decision.verdicts.items()
+        }
 
-def counts(panel: Panel, nulls: list[Null], spread: Spread) -> np.ndarray:
-    """`[nulls, 4, variants]`: called cases and controls, then their effect-allele frequencies."""
-    groups = torch.stack([g for null in nulls for g in (null.cases, null.controls)], dim=1).float()
+    def variants(self) -> pd.DataFrame:
+        """`selection.tsv`: each endpoint's rows, best first."""
+        counts, endpoints = self._counts(), list(self.orders)
+        parts = [
+            self._columns(endpoint, counts[self._people_of(endpoint)], *estimates)
+            for endpoint, estimates in zip(
+                endpoints, self.spread(self._estimates, endpoints), strict=True
+            )
+        ]
+        columns = {name: np.concatenate([p.pop(name) for p in parts]) for name in list(parts[0])}
+        return pd.DataFrame(columns, copy=False)
 
-    def count(block: slice) -> Tensor:
-        dosages = panel.genotypes[block]
-        total, called = dosages @ groups, groups.sum(0).expand(len(dosages), -1)
-        if total.isnan().any():
-            total, called = dosages.nan_to_num() @ groups, (~dosages.isnan()).float() @ groups
-        return torch.stack([called, total / called / (panel.categories - 1)])
+    def interactions(self, alpha: float) -> pd.DataFrame:
+        """`interactions.tsv`."""
+        rows = [
+            asdict(found)
+            | {
+                "endpoint": endpoint,
+                "variant": self.names[found.variant],
+                "partners": ";".join(self.names[list(found.partners)]),
+            }
+            for endpoint, verdict in self.decision.verdicts.items()
+            for found in verdict.interactions
+            if verdict.selected[found.variant]
+        ]
+        table = pd.DataFrame(rows, columns=["endpoint", *(f.name for f in fields(Interaction))])
+        table.insert(7, "interaction", table["p_interaction_adjusted"] <= alpha)
+        return table
 
-    table = torch.cat(spread(count, panel.blocks), dim=1).double().cpu().numpy()
-    return table.reshape(2, -1, len(nulls), 2).transpose(2, 0, 3, 1).reshape(len(nulls), 4, -1)
+    def errors(self, network: Reconstruction) -> pd.DataFrame:
+        """Each person's error at the top hits, sorted so that no row can be traced to a person."""
+        starts, parts = [span.start for span in network.windows], []
+        for endpoint, null in self.nulls.items():
+            for variant in self._hits(endpoint)[:ERROR_HITS]:
+                window = int(np.searchsorted(starts, variant, side="right")) - 1
+                errors = network.errors(window)[0, variant - starts[window]]
+                shown = null.known & ~errors.isnan()
+                columns = {
+                    "endpoint": endpoint,
+                    "variant": self.names[variant],
+                    "case": null.cases[shown].cpu().numpy(),
+                    "error": errors[shown].cpu().numpy(),
+                }
+                parts.append(pd.DataFrame(columns).sort_values("error"))
+        none = pd.DataFrame({"endpoint": [], "variant": [], "case": np.zeros(0, bool), "error": []})
+        return pd.concat(parts or [none], ignore_index=True)
 
+    def detectable(self) -> pd.DataFrame:
+        """What each endpoint's counts could have shown, for a few allele frequencies."""
+        ploidy, level = min(self.panel.categories - 1, 2), self.decision.level
+        rows = [
+            (name, frequency, follow_up.detectable_odds_ratio(*sizes, frequency, level, ploidy))
+            for name, null in self.nulls.items()
+            for sizes in [(int(null.cases.sum()), int(null.controls.sum()))]
+            for frequency in (0.05, 0.1, 0.2, 0.4)
+        ]
+        return pd.DataFrame(rows, columns=["endpoint", "frequency", "odds_ratio"])
 
-def endpoint_table(
-    variants: pd.DataFrame,
-    panel: Panel,
-    null: Null,
-    verdict: Verdict,
-    ks: np.ndarray,
-    delta: np.ndarray,
-    counted: np.ndarray,
-) -> pd.DataFrame:
-    """One endpoint's rows of `selection.tsv`, best first."""
-    order = torch.from_numpy(ranked(verdict)).to(panel.controls.device)
-    hits = order[: verdict.selected.sum()]
-    odds = _odds_ratios(panel, null, order, len(hits))
-    names = variants["variant"].to_numpy()
-    details = {
-        name: np.full(len(names), "", object) for name in ("lead", "specificity", "shared_with")
-    }
-    details["lead"][hits.tolist()] = names[follow_up.leads(panel, hits).tolist()]
-    stability = np.full(len(names), np.nan)
-    for variant, hit in verdict.hits.items():
-        if verdict.selected[variant]:
-            stability[variant], details["specificity"][variant] = hit.stability, hit.specificity
-            details["shared_with"][variant] = ";".join(hit.shared_with)
-    table = pd.DataFrame(
-        {
-            "variant": names,
+    def _people_of(self, endpoint: str) -> str:
+        """The union describes the cases and controls of `any`."""
+        return endpoint if endpoint in self.nulls else ANY
+
+    def _hits(self, endpoint: str) -> np.ndarray:
+        return self.orders[endpoint][: self.decision.verdicts[endpoint].selected.sum()]
+
+    def _counts(self) -> dict[str, np.ndarray]:
+        """`[4, variants]`: called cases and controls, then their effect-allele frequencies."""
+        masks = [mask for null in self.nulls.values() for mask in (null.cases, null.controls)]
+        panel, groups = self.panel, torch.stack(masks, dim=1).float()
+
+        def count(block: slice) -> Tensor:
+            dosages = panel.genotypes[block]
+            total, called = dosages @ groups, groups.sum(0).expand(len(dosages), -1)
+            if total.isnan().any():
+                total, called = dosages.nan_to_num() @ groups, observed(dosages) @ groups
+            return torch.stack([called, total / called / (panel.categories - 1)])
+
+        table = torch.cat(self.spread(count, panel.blocks), dim=1).double().cpu().numpy()
+        table = table.reshape(2, panel.size, -1, 2).transpose(2, 0, 3, 1).reshape(-1, 4, panel.size)
+        return dict(zip(self.nulls, table, strict=True))
+
+    def _estimates(self, endpoint: str) -> tuple[np.ndarray, np.ndarray]:
+        """The Firth odds ratios `[rows, 3]` of the first rows, and the lead of each hit.
+
+        The hits and the best of the rest get intervals; a long panel's tail gets no estimate.
+        """
+        panel, null = self.panel, self.nulls[self._people_of(endpoint)]
+        order = torch.from_numpy(self.orders[endpoint]).to(panel.controls.device)
+        hits = len(self._hits(endpoint))
+        bounded = max(hits, INTERVALS)
+        estimated = max(bounded, 100, ODDS_RATIO_CELLS // panel.people if panel.size <= 5000 else 0)
+        size = max(BLOCK_CELLS // 4 // null.design.numel(), 4)
+        odds = [
+            firth(panel.genotypes[rows[block]], null, interval)
+            for rows, interval in ((order[:bounded], True), (order[bounded:estimated], False))
+            for block in blocks(len(rows), size)
+        ]
+        leads = follow_up.leads(panel, order[:hits])
+        return torch.cat(odds).exp().cpu().numpy(), leads.cpu().numpy()
+
+    def _columns(
+        self, endpoint: str, counts: np.ndarray, odds: np.ndarray, leads: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        verdict, order = self.decision.verdicts[endpoint], self.orders[endpoint]
+        hits = [verdict.hits.get(variant) for variant in self._hits(endpoint).tolist()]
+        by_variant = {
+            "variant": self.names,
             "selected": verdict.selected,
             "p_adjusted": verdict.p_adjusted,
             "evidence": verdict.evidence,
             "p_single": verdict.p_single,
-            "ks_statistic": ks,
-            "delta": delta,
-            **{name: variants[name] for name in ("chrom", "pos", "effect_allele", "other_allele")},
-            **dict(zip(("odds_ratio", "ci_low", "ci_high"), odds.T, strict=True)),
-            "n_cases": counted[0].astype(int),
-            "n_controls": counted[1].astype(int),
-            "frequency_cases": counted[2],
-            "frequency_controls": counted[3],
-            **details,
-            "stability": stability,
+            "ks_statistic": self.decision.ks[self._people_of(endpoint)],
+            "delta": self.decision.delta[self._people_of(endpoint)],
+            **{
+                name: self.sites[name].to_numpy()
+                for name in ("chrom", "pos", "effect_allele", "other_allele")
+            },
         }
-    )
-    return table.take(order.cpu().numpy())
 
+        def first(values: Any, rest: str | float) -> np.ndarray:
+            column = np.full(len(order), rest, object if rest == "" else float)
+            column[: len(values)] = values
+            return column
 
-def _odds_ratios(panel: Panel, null: Null, order: Tensor, hits: int) -> np.ndarray:
-    """Firth estimates, with intervals for the hits and the best; a long panel's tail gets none."""
-    bounded = max(hits, INTERVALS)
-    estimated = max(bounded, 100, ODDS_RATIO_CELLS // panel.people if panel.size <= 5000 else 0)
-    odds = np.full((panel.size, 3), np.nan)
-    size = max(BLOCK_CELLS // 4 // null.design.numel(), 4)
-    for rows, interval in ((order[:bounded], True), (order[bounded:estimated], False)):
-        for block in blocks(len(rows), size):
-            estimates = firth(panel.genotypes[rows[block]], null, interval)
-            odds[rows[block].tolist()] = estimates.exp().cpu().numpy()
-    return odds
-
-
-def interaction_table(
-    names: np.ndarray, verdicts: Mapping[str, Verdict], alpha: float
-) -> pd.DataFrame:
-    """`interactions.tsv`."""
-    rows = [
-        asdict(found)
-        | {
-            "endpoint": endpoint,
-            "variant": names[found.variant],
-            "partners": ";".join(names[list(found.partners)]),
+        return {
+            "endpoint": np.array([endpoint], object).repeat(len(order)),
+            **{name: values[order] for name, values in by_variant.items()},
+            "odds_ratio": first(odds[:, 0], np.nan),
+            "ci_low": first(odds[:, 1], np.nan),
+            "ci_high": first(odds[:, 2], np.nan),
+            "n_cases": counts[0, order].astype(int),
+            "n_controls": counts[1, order].astype(int),
+            "frequency_cases": counts[2, order],
+            "frequency_controls": counts[3, order],
+            "lead": first(self.names[leads], ""),
+            "specificity": first([hit.specificity if hit else "" for hit in hits], ""),
+            "shared_with": first([";".join(hit.shared_with) if hit else "" for hit in hits], ""),
+            "stability": first([hit.stability if hit else np.nan for hit in hits], np.nan),
         }
-        for endpoint, verdict in verdicts.items()
-        for found in verdict.interactions
-        if verdict.selected[found.variant]
-    ]
-    table = pd.DataFrame(rows, columns=["endpoint", *(field.name for field in fields(Interaction))])
-    table.insert(7, "interaction", table["p_interaction_adjusted"] <= alpha)
-    return table
-
-
-def error_table(
-    names: np.ndarray, network: Reconstruction, endpoint: str, null: Null, verdict: Verdict
-) -> pd.DataFrame:
-    """Each person's error at the top hits, sorted so that no row can be traced to a person."""
-    starts = [span.start for span in network.windows]
-    parts = [pd.DataFrame({"endpoint": [], "variant": [], "case": np.zeros(0, bool), "error": []})]
-    for variant in ranked(verdict)[: min(verdict.selected.sum(), ERROR_HITS)]:
-        window = int(np.searchsorted(starts, variant, side="right")) - 1
-        errors = network.errors(window)[0, variant - starts[window]]
-        shown = null.known & ~errors.isnan()
-        columns = {"case": null.cases[shown].cpu().numpy(), "error": errors[shown].cpu().numpy()}
-        part = pd.DataFrame({"endpoint": endpoint, "variant": names[variant], **columns})
-        parts.append(part.sort_values("error"))
-    return pd.concat(parts[1:] or parts, ignore_index=True)
-
-
-def detectable_table(analysis: Analysis, level: float) -> pd.DataFrame:
-    """What each endpoint's counts could have shown, for a few allele frequencies."""
-    ploidy = min(analysis.panel.categories - 1, 2)
-    rows = [
-        (name, frequency, follow_up.detectable_odds_ratio(*sizes, frequency, level, ploidy))
-        for name, outcome in analysis.outcomes.items()
-        for sizes in [(int(outcome.null.cases.sum()), int(outcome.null.controls.sum()))]
-        for frequency in (0.05, 0.1, 0.2, 0.4)
-    ]
-    return pd.DataFrame(rows, columns=["endpoint", "frequency", "odds_ratio"])
-
-
-def search_notes(analysis: Analysis, verdicts: Mapping[str, Verdict], structure: bool) -> list[str]:
-    """What the default adjusted for, and where it searched less than everything."""
-    if analysis.markers:
-        factors = ", ".join(f"{name} {v.inflation:.2f}" for name, v in verdicts.items())
-        notes = [
-            f"Ancestry and relatedness were measured on {analysis.markers:,} variants: "
-            f"{analysis.components} principal components joined the covariates, and every test "
-            f"was corrected for the inflation that remained ({factors})."
-        ]
-    else:
-        cause = (
-            f"fewer than {MIN_MARKERS} independent common variants" if structure else "turned off"
-        )
-        notes = [
-            f"Ancestry and relatedness were not measured ({cause}), so only supplied covariates "
-            "adjust for them. If ancestry differs between cases and controls, supply principal "
-            "components, and remove close relatives."
-        ]
-    size = analysis.panel.size
-    for kind in ("pair", "triple"):
-        searched = [v.searched[kind] for v in verdicts.values() if kind in v.searched]
-        if searched and min(searched) < size:
-            notes.append(
-                f"{kind.capitalize()}s were screened among the {min(searched):,} or more of "
-                f"{size:,} variants with the strongest single evidence, and corrected for all; "
-                "an interaction with no single evidence at all can be missed."
-            )
-        elif searched:
-            scope = "variants" if kind == "pair" else "common variants not in LD"
-            notes.append(f"All {kind}s of {scope} were screened.")
-    return notes

@@ -1,7 +1,9 @@
 """The `radfs` command. It imports only the subcommand that it runs."""
 
+import gc
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from lightning_radfs import __version__
@@ -31,13 +33,23 @@ def main(argv: list[str] | None = None) -> None:
         _fail(f"There is no command {command!r}; use one of {', '.join(COMMANDS)}.", 2)
     else:
         try:
-            import_module(f"lightning_radfs.cli.{command}").main(rest)
+            _load(command).main(rest)
         except InputError as error:
             _fail(str(error), 2)
         except OSError as error:
             _fail(str(error), 1)
         except KeyboardInterrupt:
             _fail("Interrupted.", 130)
+
+
+def _load(command: str) -> ModuleType:
+    """Import a subcommand. Collecting garbage among torch's modules would add over a second."""
+    gc.disable()
+    try:
+        return import_module(f"lightning_radfs.cli.{command}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,6 +1,6 @@
 """Dosages to the compact codes of a cohort, and the limits on its size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ def fixed_point(dosages: np.ndarray, categories: int) -> np.ndarray:
     """The codes of dosages that are known to be in range. Negative ones and NaN are missing."""
     # The first row usually shows that the calls are not whole. fmax turns NaN into -1, which
     # wraps round to the missing code.
-    if not (dosages[:1] % 1 > 0).any():
+    if not (dosages[:1] > np.floor(dosages[:1])).any():
         filled = np.fmax(dosages, -1)
         whole = filled.astype(np.int8, order="C")
         if (whole == filled).all():
@@ -70,18 +70,32 @@ def fixed_point(dosages: np.ndarray, categories: int) -> np.ndarray:
     return scaled.astype(np.int32).astype(np.uint16, order="C")
 
 
-def stack(blocks: list[np.ndarray], people: int, categories: int) -> tuple[np.ndarray, int]:
-    """One array of codes and its scale. Empties `blocks`, so that memory is held only once."""
-    whole = all(block.dtype == np.uint8 for block in blocks)
-    scale = 1 if whole else dosage_scale(categories)
-    if len(blocks) == 1:
-        return blocks.pop(), scale
-    end = sum(map(len, blocks))
-    codes = np.empty((end, people), np.uint8 if whole else np.uint16)
+def stack(
+    blocks: Iterable[np.ndarray], shape: tuple[int, int], categories: int
+) -> tuple[np.ndarray, int]:
+    """One array of codes `[variants, people]`, and its scale, from consecutive blocks."""
+    codes, scale, end = np.empty(shape, np.uint8), dosage_scale(categories), 0
+    step = block_rows(shape[1])
+
+    def put(source: np.ndarray, target: np.ndarray) -> None:
+        for at in range(0, len(source), step):
+            block = source[at : at + step]
+            if block.dtype != target.dtype:
+                block = np.where(block == 255, np.uint16(65535), block * np.uint16(scale))
+            target[at : at + len(block)] = block
+
+    for block in blocks:
+        if block.itemsize > codes.itemsize:
+            whole, codes = codes, np.empty(shape, np.uint16)
+            put(whole[:end], codes)
+            del whole
+        put(block, codes[end:])
+        end += len(block)
+    return codes, 1 if codes.dtype == np.uint8 else scale
+
+
+def drained(blocks: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Empty a list from its start, so that `stack` does not hold the codes twice."""
+    blocks.reverse()
     while blocks:
-        block = blocks.pop()
-        if block.dtype != codes.dtype:
-            block = np.where(block == 255, np.uint16(65535), block * np.uint16(scale))
-        codes[end - len(block) : end] = block
-        end -= len(block)
-    return codes, scale
+        yield blocks.pop()

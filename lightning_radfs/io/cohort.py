@@ -19,8 +19,11 @@ def variant_table(variants: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
     if not isinstance(variants, pd.DataFrame):
         variants = pd.DataFrame({"variant": [str(name) for name in variants]}, dtype=object)
     unknown = {"chrom": "", "pos": 0, "effect_allele": "", "other_allele": "", "r2": np.nan}
-    absent = {name: value for name, value in unknown.items() if name not in variants}
-    return variants.assign(**absent)[VARIANT_COLUMNS].reset_index(drop=True)
+    columns = {
+        name: variants[name].array if name in variants else unknown[name]
+        for name in VARIANT_COLUMNS
+    }
+    return pd.DataFrame(columns)
 
 
 @dataclass(frozen=True)
@@ -61,11 +64,11 @@ class Cohort:
         table, people = variant_table(variants), pd.Index(samples).astype(str)
         categories = categories or (3 if (dosages > 1).any() else 2)
         names, step = table["variant"].to_numpy(), block_rows(len(people))
-        blocks = [
+        blocks = (
             encode(dosages[at : at + step], categories, names[at : at + step], people)
             for at in range(0, len(table), step)
-        ]
-        return cls(people, table, *stack(blocks, len(people), categories), categories)
+        )
+        return cls(people, table, *stack(blocks, (len(table), len(people)), categories), categories)
 
     @property
     def missing(self) -> int:

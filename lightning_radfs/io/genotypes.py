@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.codes import MAX_CATEGORIES, check_size, stack
+from lightning_radfs.io.codes import MAX_CATEGORIES, check_size, drained, stack
 from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.files import examples, existing, kind
 from lightning_radfs.io.matrix import from_array, from_table
@@ -141,7 +141,7 @@ def _concatenate(parts: list[Cohort]) -> Cohort:
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
     blocks = [part.take(people=part.samples.get_indexer(first.samples)).codes for part in parts]
     parts.clear()
-    codes, scale = stack(blocks, len(first.samples), categories)
+    codes, scale = stack(drained(blocks), (len(variants), len(first.samples)), categories)
     return Cohort(
         first.samples, variants, codes, scale, categories, labels=first.labels, notes=notes
     )
@@ -150,7 +150,7 @@ def _concatenate(parts: list[Cohort]) -> Cohort:
 def _finish(cohort: Cohort, listed: frozenset[str] | None) -> Cohort:
     variants, notes = variant_table(cohort.variants), list(cohort.notes)
     names = variants["variant"]
-    if len(set(names.tolist()) - {"", "."}) < len(names):
+    if len({"", ".", *names.tolist()}) < len(names) + 2:
         names = _unique_names(variants)
         renamed = (names != variants["variant"]).sum()
         notes.append(
@@ -168,7 +168,9 @@ def _finish(cohort: Cohort, listed: frozenset[str] | None) -> Cohort:
             notes.append(
                 f"{len(absent):,} listed variants were not found: {examples(sorted(absent))}"
             )
-    variants = variants.assign(variant=names).astype({"pos": np.int64, "r2": float})
+    variants["variant"] = names
+    for column, dtype in (("pos", np.int64), ("r2", float)):
+        variants[column] = variants[column].astype(dtype)
     return replace(cohort, variants=variants, haploid=haploid, notes=tuple(notes))
 
 

@@ -15,7 +15,7 @@ from lightning_radfs.io.tables import ID_NAME, as_number, is_missing, read_table
 def as_ids(values: Any) -> pd.Index:
     """IDs as text. A whole number that pandas holds as a float loses its ".0"."""
     cells = pd.Index(values, dtype=object).tolist()
-    ids = [cell.strip() if type(cell) is str else _as_id(cell) for cell in cells]
+    ids = [str(cell).strip() if type(cell) in (str, int) else _as_id(cell) for cell in cells]
     # macOS and Windows store an accent in different ways.
     return pd.Index(ids if "".join(ids).isascii() else [normalize("NFC", i) for i in ids], object)
 
@@ -69,7 +69,7 @@ def index_by_id(
 
 
 def _numbers_rows(name: str, ids: pd.Index) -> bool:
-    counts = [as_ids(range(start, start + len(ids))) for start in (0, 1)]
+    counts = (as_ids(range(start, start + len(ids))) for start in (0, 1))
     return name.lower() in ("", "unnamed: 0") and any(map(ids.equals, counts))
 
 

@@ -11,7 +11,7 @@ from pgenlib import PgenReader
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.codes import block_rows, check_size, fixed_point, stack
-from lightning_radfs.io.cohort import Cohort, variant_table
+from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import open_text
 from lightning_radfs.io.people import index_by_id
 from lightning_radfs.io.subset import Subset
@@ -53,7 +53,7 @@ def read_plink(path: Path, subset: Subset, categories: int) -> Cohort:
             f"{path} is cut off, is not a PLINK file, or does not go with {sites.name} and "
             f"{sheet.name}: {' '.join(str(error).split())}"
         ) from None
-    return Cohort(labels.index, variant_table(variants), codes, scale, categories, labels=labels)
+    return Cohort(labels.index, variants, codes, scale, categories, labels=labels)
 
 
 def _beside(path: Path, *suffixes: str) -> Path:
@@ -105,7 +105,7 @@ def _read_sites(path: Path, subset: Subset, people: int) -> tuple[pd.DataFrame, 
         check_size(sum(map(len, kept)), people)
     if not sum(map(len, alleles)):
         raise InputError(f"{path} lists no variants.")
-    variants, counts = pd.concat(kept).assign(allele=1), np.concatenate(alleles)
+    variants, counts = pd.concat(kept), np.concatenate(alleles)
     if "INFO" in variants:
         r2 = variants["INFO"].str.extract(r"(?:^|;)(?:D?R2|INFO)=([^;]+)")[0]
         variants["r2"] = pd.to_numeric(r2, errors="coerce")
@@ -141,9 +141,10 @@ def _dosages(
 ) -> tuple[np.ndarray, int]:
     records, step = variants.index.to_numpy(np.uint32), block_rows(len(samples))
     buffer = np.empty((step, len(samples)), np.float32)
-    blocks = []
-    for at in range(0, len(records), step):
+
+    def read(at: int) -> np.ndarray:
         block = buffer[: len(records) - at]
         reader.read_dosages_list(records[at : at + step], block)
-        blocks.append(fixed_point(block, categories))
-    return stack(blocks, len(samples), categories)
+        return fixed_point(block, categories)
+
+    return stack(map(read, range(0, len(records), step)), (len(records), len(samples)), categories)

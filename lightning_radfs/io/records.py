@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.io.codes import block_rows, check_size, encode, stack
+from lightning_radfs.io.codes import block_rows, check_size, drained, encode, stack
 from lightning_radfs.io.cohort import VARIANT_COLUMNS, Cohort
 
 # A row of VARIANT_COLUMNS.
@@ -37,7 +37,8 @@ class Collector:
         """Everything added. `read_genotypes` names the variants and takes the `haploid` column."""
         self._pack()
         variants = pd.DataFrame(self.sites, columns=VARIANT_COLUMNS).assign(haploid=self.haploid)
-        codes, scale = stack(self.blocks, len(self.samples), self.categories)
+        shape = len(self.sites), len(self.samples)
+        codes, scale = stack(drained(self.blocks), shape, self.categories)
         return Cohort(self.samples, variants, codes, scale, self.categories)
 
     def _pack(self) -> None:

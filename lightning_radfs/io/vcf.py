@@ -123,18 +123,20 @@ def _dosages(record: Any, alternates: int, collector: Collector) -> tuple[Any, s
         haploid = (calls[:, 0] >= 0) & ((calls[:, 1] == NO_ALLELE) | (calls.shape[1] == 2))
         haploid = haploid if haploid.any() else None
     best, used = None, ""
-    for field in ("DS", "GP", "GT"):
-        if field not in fields:
-            continue
-        if field != "GT":
-            values = _estimates(record, field, alternates, haploid)
-        else:
-            values = _count(record, calls, alternates, top, haploid is not None)
+    for field in ("DS", "GP"):
+        values = _estimates(record, field, alternates, haploid) if field in fields else None
         if values is not None:
             best = values if best is None else np.where(np.isnan(best), values, best)
             used = used or field
-            if field == "GT" or not np.isnan(best).any():
-                break
+            if not np.isnan(best).any():
+                return best, used, haploid is not None
+    if calls is not None and best is None:
+        best, used = _count(record, calls, alternates, top, haploid is not None), "GT"
+    elif calls is not None and best is not None:
+        people = np.isnan(best).any(0).nonzero()[0]
+        if calls[people, 0].max() >= 0:
+            counted = _count(record, calls[people], alternates, top, haploid is not None)
+            best[:, people] = np.where(np.isnan(best[:, people]), counted, best[:, people])
     if best is None:
         best = np.full((alternates, len(collector.samples)), np.nan)
     return best, used, haploid is not None

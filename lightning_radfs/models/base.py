@@ -1,5 +1,6 @@
 """The class that a new architecture extends."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
@@ -12,6 +13,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.models.inference import Inference
 from lightning_radfs.models.layout import Layout
 from lightning_radfs.models.stack import Stack, Weights, pair
+from lightning_radfs.stats.missing import mean_of, observed
 
 
 class Autoencoder(Inference, ABC):
@@ -91,10 +93,10 @@ class Autoencoder(Inference, ABC):
 
     def scaling(self, values: Tensor) -> tuple[Tensor | float, Tensor | float]:
         """The centre and scale of each row of `[features, people]`, which may hold NaN."""
-        mean = values.nanmean(1)
+        mean = mean_of(values)
         if self.categories:
             return mean, 1.0
-        return mean, (values - mean[:, None]).square().nanmean(1).sqrt()
+        return mean, mean_of((values - mean[:, None]).square()).sqrt()
 
     def restore(self, expected: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
         """A continuous reconstruction in the units of the data."""
@@ -113,7 +115,9 @@ class Autoencoder(Inference, ABC):
         """
         last = decoder[-1] if isinstance(decoder, nn.Sequential) else decoder
         if self.categorical and isinstance(last, nn.Linear) and last.bias is not None:
-            logits = (_one_hot(targets, self.categories).sum(0) + 0.5).log()
+            flags = torch.empty_like(targets)
+            counts = [torch.eq(targets, call, out=flags).sum(0) for call in range(self.categories)]
+            logits = (torch.stack(counts) + 0.5).log()
             if logits.numel() == last.bias.numel():
                 last.bias.copy_((logits - logits.mean(0)).flatten())
 
@@ -157,7 +161,7 @@ class Autoencoder(Inference, ABC):
         if self.categorical and type(self).error is Autoencoder.error:
             total = _CrossEntropyGradient.apply(output, target)
         else:
-            total = (self.error(output, target.nan_to_num()) * _observed(target)).sum()
+            total = (self.error(output, target.nan_to_num()) * observed(target)).sum()
         return (total + (weight * penalty).sum()) / inputs.shape[1]
 
 
@@ -172,17 +176,11 @@ class _CrossEntropyGradient(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         logits, calls = context.saved_tensors
-        slope = logits.softmax(-2).sub_(_one_hot(calls, logits.shape[-2]))
-        return slope.mul_(_observed(calls).mul_(gradient).unsqueeze(-2)), None
-
-
-def _observed(values: Tensor) -> Tensor:
-    """1 where there is a value and 0 at NaN, as floats, which multiply faster than booleans."""
-    return torch.eq(values, values, out=torch.empty_like(values))
-
-
-def _one_hot(calls: Tensor, categories: int) -> Tensor:
-    """`[..., categories, features]`, all zero where the call is NaN."""
-    classes = torch.arange(categories, dtype=calls.dtype, device=calls.device)[:, None]
-    codes = calls.new_empty((*calls.shape[:-1], categories, calls.shape[-1]))
-    return torch.eq(calls.unsqueeze(-2), classes, out=codes)
+        # Twice as fast as softmax. The clamp changes only logits past 69, which no fit needs.
+        slope = (logits * math.log2(math.e)).clamp_(-100, 100).exp2_()
+        slope /= slope.sum(-2, keepdim=True)
+        flags = torch.empty_like(calls)
+        # Class by class, so that one small buffer stays in the cache.
+        for call, row in enumerate(slope.unbind(-2)):
+            row.sub_(torch.eq(calls, call, out=flags))
+        return slope.mul_(torch.eq(calls, calls, out=flags).mul_(gradient).unsqueeze(-2)), None

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.ensemble import Ensemble
 from lightning_radfs.models.stack import Weights
+from lightning_radfs.stats.panel import flip
 
 
 class Inference(Ensemble):
@@ -77,17 +78,19 @@ class Inference(Ensemble):
         """Inputs and targets `[people, width]` from a window's values; both keep their NaN."""
         model, layout = self._model, self.layout
         span = layout.windows[window]
+        flipped, centre, scale = (
+            layout.pad(part[span], 1) for part in (layout.flipped, layout.centre, layout.scale)
+        )
 
         def read(values: Tensor) -> tuple[Tensor, Tensor]:
-            oriented = layout.orient(values, span)
-            return oriented, (model.transform(oriented) - layout.centre[span]) / layout.scale[span]
+            values = layout.pad(values)
+            oriented = flip(values, flipped, self.categories) if self.categories else values
+            return oriented, (model.transform(oriented) - centre).div_(scale)
 
-        oriented, inputs = read(values.contiguous())
+        oriented, inputs = read(values)
         if truth is None:
-            targets = model.target(oriented, inputs)
-        else:
-            targets = model.target(*read(truth.contiguous())) + 0 * inputs
-        return layout.pad(inputs), layout.pad(targets)
+            return inputs, model.target(oriented, inputs)
+        return inputs, model.target(*read(truth)) + 0 * inputs
 
     def input_range(self, windows: list[int]) -> tuple[Tensor, Tensor] | None:
         """The least and greatest input `[windows, 1, width]`, where dosages have a range."""
@@ -109,7 +112,7 @@ class Inference(Ensemble):
     def errors_of(self, output: Tensor, target: Tensor) -> Tensor:
         """The model's errors, NaN where the target is."""
         filled = target.nan_to_num().expand(*output.shape[:-2], -1)
-        return self._model.error(output, filled) + 0 * target
+        return self._model.error(output, filled).add(target, alpha=0)
 
     def describe(self) -> str:
         """One sentence on the fitted ensemble, for the notes of a run."""

@@ -11,13 +11,14 @@ from torch import Tensor, distributed
 from lightning_radfs.models.plan import Data, seed_of
 from lightning_radfs.models.randomness import BATCHES, CORRUPTION, LAYERS, WEIGHTS, seeded
 from lightning_radfs.models.stack import Weights
+from lightning_radfs.stats.products import fast_products
 from lightning_radfs.stats.splits import Splits
 
 if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder
 
 # Numbers that one wave holds. On a CPU a wave should stay in the cache; a GPU wants it large.
-WAVE_VALUES_CPU = 2**23
+WAVE_VALUES_CPU = 3 * 2**20
 WAVE_VALUES_GPU = 2**26
 CACHED_VALUES = 2**25
 CORRUPTIONS = 512
@@ -54,6 +55,7 @@ class Job:
         self.gathered = False
         self._restored: dict[int, Any] = {}
         self._windows: dict[int, tuple[Tensor, Tensor]] = {}
+        self._room = torch.empty(0, device=self.ranks.device)
         self._corruptions: tuple[int, Tensor, Tensor] | None = None
 
     @property
@@ -118,8 +120,9 @@ class Job:
             return
         self.gathered = False
         if index < len(self.mine):
-            with seeded(self.ranks.device, self.seed, LAYERS, epoch, self.mine[index]):
-                self._train_wave(self.mine[index], epoch)
+            wave = self.mine[index]
+            with seeded(self.ranks.device, self.seed, LAYERS, epoch, wave), fast_products():
+                self._train_wave(wave, epoch)
 
     def draw(self, member: int, epoch: int) -> np.ndarray:
         """A member's epoch: `[2, rows]`, the people in order and the corruption that each gets.
@@ -136,10 +139,7 @@ class Job:
         model, layout, device = self.model, self.model.layout, self.ranks.device
         members, learning = self.waves[wave], self.learning[wave]
         windows, _, penalties = np.array([self.locate(member) for member in members]).T
-        loaded = [self.window(window) for window in range(windows[0], windows[-1] + 1)]
-        inputs, targets = (
-            torch.cat(parts) if len(parts) > 1 else parts[0] for parts in zip(*loaded, strict=True)
-        )
+        inputs, targets = self._tables(range(windows[0], windows[-1] + 1))
         draws = np.stack([self.draw(member, epoch) for member in members], axis=1)
         draws[0] += (windows - windows[0])[:, None] * len(self.endpoints)
         penalty = torch.tensor(layout.penalties, device=device)[penalties, None]
@@ -152,6 +152,16 @@ class Job:
             self._corrupt(seen, corruptions, epoch, bounds)
             loss = model.objective(learning.weights, seen.nan_to_num_(), wanted, penalty)
             self._step(learning.optimizer, loss, epoch + step / steps)
+
+    def _tables(self, windows: range) -> tuple[Tensor, Tensor]:
+        """The inputs and targets of some windows, one below the other."""
+        if len(windows) == 1:
+            return self.window(windows[0])
+        # Fresh memory for each wave would cost a page fault every thousand numbers.
+        room = self._room.resize_(2, len(windows), len(self.endpoints), self.model.layout.width)
+        for place, window in enumerate(windows):
+            room[0, place], room[1, place] = self.window(window)
+        return room[0].flatten(0, 1), room[1].flatten(0, 1)
 
     def _corrupt(
         self, inputs: Tensor, rows: Tensor, epoch: int, bounds: tuple[Tensor, Tensor] | None

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lightning_radfs.stats.panel import flip
+
 
 class Layout(nn.Module):
     """The description that travels with the weights. It holds nothing about any one person.
@@ -78,14 +80,13 @@ class Layout(nn.Module):
 
     def orient(self, values: Tensor, span: slice) -> Tensor:
         """Count the minor allele in `[..., features]`. A second call undoes the first."""
-        if not self.categories:
-            return values
-        flipped = self.flipped[span].float()
-        return torch.addcmul(flipped * (self.categories - 1), values, 1 - 2 * flipped)
+        return flip(values, self.flipped[span], self.categories) if self.categories else values
 
     def pad(self, values: Tensor, fill: float = torch.nan) -> Tensor:
-        """Widen `[..., features]` to the networks' width."""
-        return nn.functional.pad(values, (0, self.width - values.shape[-1]), value=fill)
+        """Widen `[..., features]` to the networks' width, as a new contiguous tensor."""
+        padded = values.new_empty((*values.shape[:-1], self.width))
+        padded[..., : values.shape[-1]], padded[..., values.shape[-1] :] = values, fill
+        return padded
 
 
 def counts_major_allele(dosages: Tensor, categories: int) -> Tensor:

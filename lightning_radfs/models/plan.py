@@ -15,13 +15,15 @@ from lightning_radfs.models.layout import Layout, counts_major_allele
 from lightning_radfs.models.ranks import Ranks
 from lightning_radfs.models.sizing import MAX_PEOPLE, check_learners, check_limit, size_for
 from lightning_radfs.stats import splits as splitting
+from lightning_radfs.stats.missing import mean_of
+from lightning_radfs.stats.panel import flip
 from lightning_radfs.stats.sources import Genotypes
 
 if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder
 
 RESAMPLINGS = 10  # the paper's B
-BLOCK_VALUES = 2**19
+BLOCK_VALUES = 2**18
 
 
 class Data(Protocol):
@@ -97,11 +99,11 @@ def make_layout(
 
     def describe(start: int) -> tuple[Tensor, ...]:
         values = source[start : start + step]
-        mean = values.nanmean(1)
+        mean = mean_of(values)
         flipped = torch.zeros_like(mean, dtype=torch.bool)
         if data.categories:
             flipped = counts_major_allele(values, data.categories)
-            values = torch.where(flipped[:, None], data.categories - 1 - values, values)
+            values = flip(values, flipped[:, None], data.categories)
         centre, scale = (
             torch.as_tensor(part).to(mean).expand_as(mean)
             for part in model.scaling(model.transform(values))

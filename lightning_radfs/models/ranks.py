@@ -36,15 +36,26 @@ class Ranks:
         return [shares[index % self.size][index // self.size] for index in range(len(items))]
 
     def gather(self, value: Any, device: torch.device | str) -> list[Any]:
-        """Every rank's value, with its tensors on `device`."""
+        """Every rank's value, with the others' tensors on `device`."""
         if self.size == 1:
             return [value]
         # Plain pickling would put each tensor back on the sender's GPU.
         buffer = io.BytesIO()
         torch.save(value, buffer, pickle_protocol=4)
-        shares: list[Any] = [None] * self.size
-        distributed.all_gather_object(shares, buffer.getvalue())
-        return [torch.load(io.BytesIO(share), device, weights_only=False) for share in shares]
+        sizes = [0] * self.size
+        distributed.all_gather_object(sizes, buffer.tell())
+        payloads = [torch.empty(size, dtype=torch.uint8, device=self.device) for size in sizes]
+        payloads[self.rank] = torch.frombuffer(buffer.getbuffer(), dtype=torch.uint8).to(
+            self.device
+        )
+        for rank, payload in enumerate(payloads):
+            distributed.broadcast(payload, rank)
+        return [
+            value
+            if rank == self.rank
+            else torch.load(io.BytesIO(payload.cpu().numpy().data), device, weights_only=False)
+            for rank, payload in enumerate(payloads)
+        ]
 
     def share(self, items: int, rank: int) -> range:
         """A rank's run of `range(items)`. Rank 0's is the first, and no other is longer."""

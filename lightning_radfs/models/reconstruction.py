@@ -10,6 +10,7 @@ from torch import Tensor
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.job import CACHED_VALUES, Job
 from lightning_radfs.models.plan import with_any
+from lightning_radfs.stats.products import fast_products
 
 CHUNK_VALUES_CPU = 2**17
 CHUNK_VALUES_GPU = 2**25
@@ -105,7 +106,8 @@ class HeldOutErrors:
                 for table in (inputs, targets)
             )
             seen = seen.nan_to_num_() if shown is None else seen.nan_to_num_() * shown
-            output, _ = model.reconstruct(model.stack.weights(some), seen.flatten(1, 2))
+            with fast_products():
+                output, _ = model.reconstruct(model.stack.weights(some), seen.flatten(1, 2))
             yield people, model.errors_of(output.unflatten(1, seen.shape[1:3]), wanted)
 
     @cached_property

@@ -29,10 +29,10 @@ def start_at_components(layers: Sequence[nn.Linear], inputs: Tensor, classes: in
     # Unlike eigenvectors, whose signs are arbitrary, this basis changes smoothly with the data.
     basis = torch.randn(len(covariance), rank).to(inputs)
     for _ in range(ITERATIONS):
-        basis = torch.linalg.qr(covariance @ basis).Q
+        basis = _orthonormal(covariance @ basis)
     gain = CODE_SD / ((covariance @ basis * basis).sum() / rank).sqrt()
 
-    frames = [torch.linalg.qr(torch.randn(layer.out_features, rank)).Q for layer in layers[:-1]]
+    frames = [_orthonormal(torch.randn(layer.out_features, rank)) for layer in layers[:-1]]
     frames = [basis * gain, *(frame.to(inputs) for frame in frames)]
     for layer, (before, after) in zip(layers, pairwise(frames), strict=False):
         layer.weight.copy_(after @ before.T)
@@ -45,3 +45,12 @@ def start_at_components(layers: Sequence[nn.Linear], inputs: Tensor, classes: in
         # Tilting the logits by (class x shift / variance) moves the mean dosage by that shift.
         tilt = (torch.arange(classes).to(inputs) - (classes - 1) / 2)[:, None, None]
         layers[-1].weight.copy_((tilt * back / covariance.diag()[:, None]).flatten(0, 1))
+
+
+def _orthonormal(columns: Tensor) -> Tensor:
+    """Gram-Schmidt by Cholesky: on several threads, LAPACK's QR of a small matrix is slow."""
+    exact = columns.double()
+    gram = exact.T @ exact
+    gram.diagonal().mul_(1 + 1e-12)
+    upper = torch.linalg.cholesky_ex(gram, upper=True).L
+    return torch.linalg.solve_triangular(upper, exact, upper=True, left=False).to(columns)

@@ -1,12 +1,16 @@
 """Tables as tab-separated files that a spreadsheet opens safely."""
 
+import csv
+import io
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
-ROWS, PIECES = 10_000, 16
+ROWS, PIECES = 25_000, 16
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
@@ -28,15 +32,23 @@ def write_table(
 
 
 def _text(table: pd.DataFrame, with_header: bool) -> str:
-    safe = table.copy(deep=False)
-    for position, dtype in enumerate(table.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            column = table.iloc[:, position].astype(object)
-            if risky := {cell: f"'{cell}" for cell in column.unique() if _is_formula(cell)}:
-                safe.isetitem(position, column.map(risky).combine_first(column))
-    header = [f"'{name}" if _is_formula(name) else str(name) for name in table.columns]
-    return safe.to_csv(sep="\t", index=False, header=with_header and header, lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    if with_header:
+        writer.writerow(map(_defused, table.columns))
+    writer.writerows(zip(*(_cells(column) for _, column in table.items()), strict=True))
+    return text.getvalue()
 
 
-def _is_formula(cell: object) -> bool:
-    return isinstance(cell, str) and bool(_FORMULA.match(cell))
+def _cells(column: pd.Series) -> list[str]:
+    """Each distinct value is printed once: most columns of a large table have few."""
+    codes, distinct = pd.factorize(column)
+    if column.dtype == np.float32:
+        texts = distinct.to_numpy().astype(str).tolist()
+    else:
+        texts = list(map(str if is_numeric_dtype(column) else _defused, distinct.tolist()))
+    return np.array([*texts, ""], dtype=object)[codes].tolist()
+
+
+def _defused(cell: object) -> str:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else str(cell)

@@ -10,11 +10,12 @@ from torch import Tensor
 
 from lightning_radfs.stats import follow_up, structure
 from lightning_radfs.stats.discovery import Discovery, Rule, discover
-from lightning_radfs.stats.evidence.network import ErrorSummary, summarise_errors
+from lightning_radfs.stats.evidence.network import ErrorSummary
 from lightning_radfs.stats.evidence.search import NetworkView
 from lightning_radfs.stats.evidence.single import plain_scores
 from lightning_radfs.stats.panel import EffectiveTests, Panel
 from lightning_radfs.stats.probes import Outcome
+from lightning_radfs.stats.products import fast_products
 from lightning_radfs.stats.sources import Reconstruction, Spread, serially
 
 ANY = "any"
@@ -80,10 +81,6 @@ class Analysis:
     components: int
     markers: int
 
-    def errors(self, network: Reconstruction, spread: Spread = serially) -> ErrorSummary:
-        """Per-person KS and Δ of every outcome and variant."""
-        return summarise_errors(network, [o.null for o in self.outcomes.values()], spread)
-
 
 def prepare(panel: Panel, endpoints: Mapping[str, Tensor], structured: bool = True) -> Analysis:
     """Fit the null models of endpoints (1, 0 or NaN), with ancestry if the panel shows it."""
@@ -91,10 +88,11 @@ def prepare(panel: Panel, endpoints: Mapping[str, Tensor], structured: bool = Tr
     if len(counts) > 1:
         status = torch.stack(list(counts.values()))
         counts[ANY] = status.nansum(0).masked_fill(status.isnan().all(0), torch.nan)
-    markers = structure.markers(panel) if structured else None
+    with fast_products():
+        markers = structure.markers(panel) if structured else None
+        components = None if markers is None else structure.ancestry(markers)
     supplied = panel.covariates.shape[1]
-    if markers is not None:
-        components = structure.ancestry(markers)
+    if components is not None:
         panel = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
     control = None if markers is None else structure.Markers.of(markers, panel)
 
@@ -119,8 +117,9 @@ def verdicts(
 ) -> tuple[dict[str, Verdict], float]:
     """Each outcome's verdict, and the p-value that a single variant must reach."""
     panel, names = analysis.panel, list(analysis.outcomes)
-    plain = plain_scores(panel, list(analysis.outcomes.values()), spread)
-    effective = EffectiveTests(panel, spread)
+    with fast_products():
+        plain = plain_scores(panel, list(analysis.outcomes.values()), spread)
+        effective = EffectiveTests(panel, spread)
     several = len(names) > 1
 
     def judge(row: int) -> Verdict:
@@ -131,7 +130,10 @@ def verdicts(
         found = discover(panel, analysis.outcomes[name], plain[row], effective, own_rule, view)
         return _followed_up(analysis, name, found, own_rule)
 
-    result = dict(zip(names, spread(judge, range(len(names))), strict=True))
+    # `any` costs about two endpoints. Dealt second, it goes to a rank that gets no extra one.
+    rows = [0, len(names) - 1, *range(1, len(names) - 1)][: len(names)]
+    judged = dict(zip(rows, spread(judge, rows), strict=True))
+    result = {name: judged[row] for row, name in enumerate(names)}
     if several:
         pooled = result.pop(ANY)
         parts = [(pooled, 1 - BORROWED), *((v, BORROWED / len(result)) for v in result.values())]

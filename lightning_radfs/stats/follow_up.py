@@ -11,7 +11,8 @@ from scipy.special import expit, ndtri
 from torch import Tensor
 
 from lightning_radfs.stats.findings import Finding
-from lightning_radfs.stats.panel import Panel, centred
+from lightning_radfs.stats.missing import centred
+from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.probes import Outcome, Probes
 
 RESAMPLES = 200

@@ -1,8 +1,12 @@
 """The two-sample Kolmogorov-Smirnov statistic and Δ, for many variants at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
+
+from lightning_radfs.stats.missing import mean_of
 
 
 def ks_statistic(first: Tensor, second: Tensor) -> Tensor:
@@ -21,21 +25,32 @@ def ks_statistic(first: Tensor, second: Tensor) -> Tensor:
 def _largest_gap(few: Tensor, many: Tensor) -> Tensor:
     (few, n_few), (many, n_many) = _ordered(few), _ordered(many)
     # The gap peaks just before or at a value of the smaller sample, so only those are looked up.
-    below = torch.searchsorted(many, few)
+    below = _count_below(many, few, torch.lt)
     tied = (many.gather(1, below.clamp(max=many.shape[1] - 1)) == few).any(1)
     rank = torch.arange(few.shape[1], device=few.device)
     before = below * n_few - rank * n_many
     after = n_many - before
     if tied.any():
-        equal = torch.searchsorted(many[tied], few[tied], right=True) - below[tied]
+        equal = _count_below(many[tied], few[tied], torch.le) - below[tied]
         after[tied] -= equal * n_few[tied]
     gap = torch.maximum(before, after).mul_(rank < n_few).amax(1)
     return gap.double() / (n_few * n_many)[:, 0]
 
 
+def _count_below(ordered: Tensor, values: Tensor, below: Callable[..., Tensor]) -> Tensor:
+    """`torch.searchsorted` without branches, which a CPU would mispredict half of the time."""
+    count = torch.zeros_like(values, dtype=torch.long)
+    passed, left = torch.empty_like(values), ordered.shape[1] + 1
+    while half := left // 2:
+        below(torch.gather(ordered[:, half - 1 :], 1, count, out=passed), values, out=passed)
+        count.add_(passed.long(), alpha=half)
+        left -= half
+    return count
+
+
 def delta(cases: Tensor, controls: Tensor) -> Tensor:
     """The cases' mean error less the controls', for each row. NaN is left out."""
-    return cases.nanmean(1).double() - controls.nanmean(1).double()
+    return mean_of(cases).double() - mean_of(controls).double()
 
 
 def above_quantile(deltas: np.ndarray, selected: np.ndarray, quantile: float) -> np.ndarray:

@@ -8,6 +8,7 @@ import torch
 from scipy.special import ndtr, owens_t
 from torch import Tensor
 
+from lightning_radfs.stats.missing import centred, mean_of
 from lightning_radfs.stats.null import design_matrix
 from lightning_radfs.stats.sources import Genotypes, Spread, serially
 
@@ -20,12 +21,14 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, max(size, 1))]
 
 
-def centred(rows: Tensor) -> Tensor:
-    """Each row less its mean, with 0 for NaN."""
-    mean = rows.mean(-1, keepdim=True)
-    if not mean.isnan().any():
-        return rows - mean
-    return (rows - rows.nanmean(-1, keepdim=True)).nan_to_num_()
+def flip(dosages: Tensor, flipped: Tensor, categories: int) -> Tensor:
+    """Count the other allele where `flipped`, which broadcasts.
+
+    >>> flip(torch.tensor([0.0, 0.5]), torch.tensor([False, True]), 3).tolist()
+    [0.0, 1.5]
+    """
+    sign = flipped.to(dosages.dtype)
+    return (dosages * (1 - 2 * sign)).add_(sign * (categories - 1))
 
 
 def unit_residuals(rows: Tensor, design: Tensor) -> Tensor:
@@ -87,8 +90,9 @@ class Panel:
 
     def minor(self, variants: slice | Tensor) -> Tensor:
         """Dosages of the minor allele, so that no result depends on which one a file counts."""
-        dosages, top = self.genotypes[variants], self.categories - 1
-        return torch.where(dosages.nanmean(1, keepdim=True) > top / 2, top - dosages, dosages)
+        dosages = self.genotypes[variants]
+        major = mean_of(dosages, keepdim=True) > (self.categories - 1) / 2
+        return flip(dosages, major, self.categories)
 
     def calls(self, variants: slice | Tensor) -> Tensor:
         """The nearest of 0, 1 and 2 or more minor alleles; NaN where missing."""
@@ -102,19 +106,23 @@ class Panel:
         its values in everyone and in the shared controls, and 0 if the cases contradict it. Near
         copies count even where the controls have no carrier.
         """
-        a, b = centred(self.genotypes[first]), centred(self.genotypes[second])
-        everyone, controls, others = (
-            unit_residuals(a, design) @ unit_residuals(b, design).T
-            for design in (self.design, *self._group_designs)
-        )
+        a = centred(self.genotypes[first])
+        b = a if second is first else centred(self.genotypes[second])
+
+        def given(design: Tensor) -> Tensor:
+            unit = unit_residuals(a, design)
+            return unit @ (unit if b is a else unit_residuals(b, design)).T
+
+        everyone, controls, others = map(given, (self.design, *self._group_designs))
         sign, size = controls.sign(), everyone.abs()
         agreed = torch.minimum(everyone * sign, controls.abs()).clamp_(min=0)
         agreed *= others * sign > -4 / self._group_designs[1][:, 0].sum().sqrt()
         return torch.where(size > 0.95, size, agreed)
 
-    def linked(self, first: slice | Tensor, second: slice | Tensor) -> Tensor:
-        """Whether LD is more than chance: such variants never build each other's contexts."""
-        return self.correlation(first, second) > min(max(0.12, 3.5 / self.people**0.5), CLUMP_R)
+    @property
+    def chance(self) -> float:
+        """Variants with a higher `correlation` are linked: neither builds the other's contexts."""
+        return min(max(0.12, 3.5 / self.people**0.5), CLUMP_R)
 
     def clumped(self, variants: Tensor, lead: Tensor) -> Tensor:
         """Whether each variant is at r² ≥ 0.2 with one lead, and not on another chromosome."""

@@ -56,6 +56,8 @@ class Outcome:
     def terms(self, values: Tensor) -> Tensor:
         """Each person's share of each row's plain score, pooled over the levels."""
         parts = [contrast(values, null) for null in self.levels]
+        if len(parts) == 1:
+            return parts[0].terms
         shares = _shares([part.information for part in parts])
         return (torch.stack([part.terms for part in parts]) * shares[:, :, None]).sum(0)
 

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_radfs.stats.panel import CLUMP_R, Panel, centred, unit_residuals
+from lightning_radfs.stats.missing import centred, mean_of, observed
+from lightning_radfs.stats.panel import CLUMP_R, Panel, unit_residuals
 from lightning_radfs.stats.tails import Contrast, explained
 
 MIN_MARKERS = 300
@@ -45,9 +46,9 @@ def markers(panel: Panel) -> Tensor | None:
     if panel.size < MIN_MARKERS:
         return None
     dosages = panel.minor(_evenly(panel.variants, 2 * MAX_CANDIDATES))
-    common = dosages.nanmean(1) >= 0.05 * (panel.categories - 1)
+    common = mean_of(dosages) >= 0.05 * (panel.categories - 1)
     # Calls that go missing together would look like ancestry.
-    dosages = _evenly(dosages[common & (dosages.isnan().float().mean(1) < 0.2)], MAX_CANDIDATES)
+    dosages = _evenly(dosages[common & (observed(dosages).mean(1) > 0.8)], MAX_CANDIDATES)
     sample = centred(_evenly(dosages.T, 600).T)
     sample = sample / sample.norm(dim=1, keepdim=True).clamp(min=1e-3)
     kept = prune((sample @ sample.T).abs_() > CLUMP_R)

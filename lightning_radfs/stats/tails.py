@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from lightning_radfs.stats.missing import observed
 from lightning_radfs.stats.null import Null
 
 
@@ -31,14 +32,14 @@ class Contrast:
     @property
     def information(self) -> Tensor:
         """The variance of each row's score; exactly 0 where the row can say nothing."""
-        variance = (self.value.square() * self.weight).sum(1)
+        variance = self.value.square().mul_(self.weight).sum(1)
         return variance * (variance > 1e-6)
 
     @property
     def terms(self) -> Tensor:
         """Each person's share of the score statistic, scaled to unit null variance."""
         scale = self.information.rsqrt().nan_to_num(posinf=0)
-        return self.value * self.residual * scale[:, None]
+        return (self.value * self.residual).mul_(scale[:, None])
 
 
 def contrast(values: Tensor, null: Null) -> Contrast:
@@ -48,31 +49,31 @@ def contrast(values: Tensor, null: Null) -> Contrast:
     go missing more often in one group can move its score.
     """
     status, design = null.status.to(values.dtype), null.design.to(values.dtype)
-    inside = (~values.isnan() & null.known).to(values.dtype)
+    inside = observed(values).mul_(null.known.to(values.dtype))
     cases = inside @ status
-    inside = inside * ((cases > 0) & (cases < inside.sum(1)))[:, None]
+    inside *= ((cases > 0) & (cases < inside.sum(1))).to(values.dtype)[:, None]
     size = inside.sum(1).clamp(min=1)
     base = null.logit.to(values.dtype)
     shift = (cases / size).logit(1e-6) - (inside @ base.sigmoid() / size).logit(1e-6)
     for _ in range(30):
         logit = base + shift[:, None]
         mean = logit.sigmoid()
-        residual = (status - mean) * inside
-        weight = mean * (1 - mean) * inside
+        residual = (status - mean).mul_(inside)
+        weight = (1 - mean).mul_(mean).mul_(inside)
         step = residual.sum(1) / weight.sum(1).clamp(min=1e-12)
         if not (step.abs() > 1e-4).any():
             break
         shift = shift + step.clamp(-1, 1)
-    value = values.nan_to_num() * inside
-    value = (value - explained(value * weight, weight, design)) * inside
+    value = values.nan_to_num().mul_(inside)
+    value.sub_(explained(value * weight, weight, design)).mul_(inside)
     return Contrast(inside, value, logit, residual, weight)
 
 
 def explained(weighted: Tensor, weight: Tensor, design: Tensor) -> Tensor:
     """The weighted least-squares fit on `design` of each row, given as row times weight."""
     terms = design.shape[1]
-    products = (design[:, :, None] * design[:, None, :]).flatten(1)
-    gram = (weight @ products).view(-1, terms, terms).double()
+    columns = design.T.contiguous()
+    gram = (weight @ (columns[:, None] * columns).flatten(0, 1).T).view(-1, terms, terms).double()
     ridge = 1e-12 + 1e-6 * gram[:, 0, 0, None] * (torch.arange(terms, device=gram.device) > 0)
     slopes = torch.linalg.solve(gram + ridge.diag_embed(), (weighted @ design).double())
     return slopes.to(design.dtype) @ design.T

@@ -5,7 +5,8 @@ import pytest
 import torch
 from scipy.special import expit
 
-from lightning_radfs.stats.analysis import prepare, verdicts
+from lightning_radfs.stats.analysis import prepare
+from lightning_radfs.stats.decision import calibrated_decision
 from lightning_radfs.stats.discovery import Rule
 from lightning_radfs.stats.panel import Panel
 
@@ -42,7 +43,7 @@ def judge(dosages, y, covariates=None, network=Spiller, **rule):
     controls = torch.stack(list(endpoints.values())).nansum(0) == 0
     analysis = prepare(Panel(genotypes, torch.tensor(covariates).double(), controls), endpoints)
     errors = network(genotypes)
-    found = verdicts(analysis, Rule(**rule), (errors, analysis.errors(errors)))[0]
+    found = calibrated_decision(analysis, Rule(**rule), errors).verdicts
     return found if isinstance(y, dict) else found["y"]
 
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from lightning_radfs.stats.panel import Panel, unit_residuals
+from lightning_radfs.stats.evidence.focus import Focus
+from lightning_radfs.stats.panel import unit_residuals
 from lightning_radfs.stats.probes import Outcome, Probes
 from lightning_radfs.stats.structure import prune
 
@@ -21,10 +22,10 @@ NEAR_COPY = 0.9
 SMALLEST = 20
 
 
-def enriched_probes(panel: Panel, outcome: Outcome, focus: Tensor, order: int) -> Iterator[Probes]:
+def enriched_probes(focus: Focus, outcome: Outcome, order: int) -> Iterator[Probes]:
     """The variants of `focus`, each in the best contexts of `order` partners unlinked to it."""
-    null = outcome.null
-    calls = panel.calls(focus)
+    null, variants, linked = outcome.null, focus.variants, focus.linked
+    calls = focus.dosages.round().clamp_(max=2)
     states = torch.cat([calls == 0, calls > 0, calls == 2]).float() * null.known
     counted = torch.stack([null.known, null.status, null.logit.sigmoid() * null.known]).float()
     merit = _excess(counted @ states.T, counted.sum(1)[:, None])
@@ -32,24 +33,25 @@ def enriched_probes(panel: Panel, outcome: Outcome, focus: Tensor, order: int) -
     # Near copies of a better state would fill the ranking with one context.
     unit = unit_residuals(states[ranked], null.design[:, :1].float())
     ranked = ranked[prune(unit @ unit.T > NEAR_COPY)]
-    states, merit, owner = states[ranked], merit[ranked], ranked % len(focus)
-    linked = panel.linked(focus, focus)
-    members = torch.arange(len(ranked), device=focus.device)[:, None]
+    states, merit, owner = states[ranked], merit[ranked], ranked % len(variants)
+    members = torch.arange(len(ranked), device=variants.device)[:, None]
     if order == 2:
         merit = _excess((states * counted[:, None]) @ states.T, counted.sum(1)[:, None, None])
         merit = merit.masked_fill(linked[owner][:, owner], 0).triu(1).flatten()
         merit, ranked = merit.topk(min(CONTEXTS, len(merit)))
         members = torch.stack([ranked // len(states), ranked % len(states)], dim=1)
     usable = merit * ~linked[:, owner[members]].any(2)
-    dosages = panel.minor(focus)
+    inside = states.where(states > 0, math.nan)
     top, choices = usable.topk(min(TRIED[order], usable.shape[1]), dim=1)
     harmonic = sum(1 / rank for rank in range(1, TRIED[order] + 1))
     for rank, (found, choice) in enumerate(zip(top.T > 0, choices.T, strict=True), 1):
         context = members[choice[found]]
-        values = dosages[found].where(states[context].prod(1) > 0, math.nan)
+        values = focus.dosages[found]
+        for state in context.T:
+            values *= inside.index_select(0, state)
         evidence = "pair" if order == 1 else "triple"
         yield Probes.of(
-            evidence, focus[found], values, outcome, rank * harmonic, focus[owner[context]]
+            evidence, variants[found], values, outcome, rank * harmonic, variants[owner[context]]
         )
 
 

@@ -10,14 +10,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lightning_radfs.stats.evidence.single import strongest
+from lightning_radfs.stats.evidence.focus import strongest
 from lightning_radfs.stats.ks import delta, ks_statistic
+from lightning_radfs.stats.missing import centred, observed
 from lightning_radfs.stats.null import Null
-from lightning_radfs.stats.panel import Panel, centred
+from lightning_radfs.stats.panel import Panel, blocks
 from lightning_radfs.stats.probes import Outcome, Probes
 from lightning_radfs.stats.sources import Reconstruction, Spread, serially
 
 KS_CANDIDATES, ANOMALY_CANDIDATES = 24, 12
+WINDOWS_AT_ONCE = 4
 ERROR_TAILS = (1 / 16, 1 / 32, 1 / 64, 1 / 128)
 ANOMALY_TAILS = (1 / 4, 1 / 16)
 
@@ -46,24 +48,22 @@ def summarise_errors(
     residuals = torch.stack([null.residual / null.weight.sum().sqrt() for null in nulls]).float()
     groups = [(null.cases.nonzero()[:, 0], null.controls.nonzero()[:, 0]) for null in nulls]
 
-    def summarise(window: int) -> tuple[Tensor, ...]:
-        errors = network.errors(window)[0]
+    def summarise(run: slice) -> tuple[Tensor, ...]:
+        errors = torch.cat([network.errors(window)[0] for window in windows[run]])
         ks, gaps = [], []
         for group in groups:
             cases, controls = (errors.index_select(1, people) for people in group)
             ks.append(ks_statistic(cases, controls))
             gaps.append(delta(cases, controls))
         deviation = centred(errors)
-        screen = residuals @ deviation.T / deviation.square().mean(1).sqrt().clamp(min=1e-12)
-        high = (centred(errors.clamp(min=1e-12).log()) > 0).sum(0)
-        return (
-            torch.stack(ks),
-            torch.stack(gaps),
-            screen,
-            torch.stack([high, errors.isfinite().sum(0)]),
-        )
+        screen = residuals @ deviation.T / deviation.square_().mean(1).sqrt().clamp(min=1e-12)
+        called = observed(errors).sum(0)
+        high = centred(errors.clamp_(min=1e-12).log_()).gt_(0).sum(0)
+        return torch.stack(ks), torch.stack(gaps), screen, torch.stack([high, called])
 
-    ks, gaps, screen, counts = zip(*spread(summarise, range(len(network.windows))), strict=True)
+    windows = range(len(network.windows))
+    runs = blocks(len(windows), WINDOWS_AT_ONCE)
+    ks, gaps, screen, counts = zip(*spread(summarise, runs), strict=True)
     high, called = torch.stack(counts).sum(0)
     return ErrorSummary(
         torch.cat(ks, 1), torch.cat(gaps, 1), torch.cat(screen, 1), high / called.clamp(min=1)
@@ -102,7 +102,7 @@ def anomaly_probes(
     """A variant among the people whom its window fits worst, with it and its LD hidden."""
     candidates = strongest(plain, ANOMALY_CANDIDATES)
     for window, span, variant in _by_window(network, candidates[plain[candidates].abs() > 2]):
-        visible = ~panel.linked(variant, span)
+        visible = panel.correlation(variant, span) <= panel.chance
         total = (centred(network.errors(window, visible)) * visible[:, :, None]).sum(1)
         total = total.masked_fill(~outcome.null.known, torch.nan)
         for tail in ANOMALY_TAILS:

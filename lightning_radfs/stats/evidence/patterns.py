@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from lightning_radfs.stats.evidence.focus import Focus
 from lightning_radfs.stats.null import Null
-from lightning_radfs.stats.panel import Panel, unit_residuals
+from lightning_radfs.stats.panel import unit_residuals
 from lightning_radfs.stats.probes import Outcome, Probes
 
 PERMUTATIONS = 39
@@ -13,71 +14,77 @@ CONTROL_SHARE = 0.2
 PARTNERS = 30
 
 
-def pattern_probes(panel: Panel, outcome: Outcome, focus: Tensor) -> Probes | None:
+def pattern_probes(focus: Focus, outcome: Outcome) -> Probes | None:
     """Probes for `focus`, or None if the cases share no more of a pattern than random people do.
 
     Any set of people shares ancestry, and a pattern learned from that would be overfitted to the
     cases. The permutation test keeps such patterns out, at level 2 in 40.
     """
-    null, screened = outcome.null, len(focus) < panel.size
-    carried = panel.minor(focus).clamp_(max=1)
+    null, screened = outcome.null, len(focus.variants) < focus.panel.size
+    carried = focus.dosages.clamp(max=1)
     frequency = carried[:, null.known].nanmean(1)
     usable = (frequency * null.known.sum() >= 10) & (frequency < 0.7)
-    focus, carried = focus[usable], carried[usable]
-    if len(focus) < 4 or null.cases.sum() < 2 * FEWEST_CASES:
+    variants, carried = focus.variants[usable], carried[usable]
+    if len(variants) < 4 or null.cases.sum() < 2 * FEWEST_CASES:
         return None
     standard = unit_residuals(carried, null.design.float()) * null.known.sum().sqrt()
-    correlation = panel.correlation(focus, focus)
-    apart = ~panel.linked(focus, focus)
+    correlation, apart = focus.correlation[usable][:, usable], ~focus.linked[usable][:, usable]
     # A block of near copies counts as one variant, or its noise would outweigh any pattern.
     copies = correlation.square().masked_fill(apart, 0).sum(1).clamp(min=1).rsqrt()
     scale = apart * copies * copies[:, None]
+    overall = standard @ standard.T / standard.any(0).sum()
+    people, carriers = standard.T.contiguous(), (carried > 0.5).float().T.contiguous()
 
-    groups = _relabelled(null)
-    excess = _excess(standard, groups, scale, screened)
-    # One person entered twice, or two relatives, share rare alleles that would pass for a pattern.
-    carriers = (carried > 0.5).float().T[groups]
-    excess *= carriers.mT @ carriers >= FEWEST_CARRIERS
-    strength = _leading(excess, torch.ones_like(excess[:, :1]))[1][:, 0]
-    if (strength[1:] >= strength[0]).sum() > 1:
-        return None
+    def excess_of(groups: Tensor) -> Tensor:
+        # One person entered twice, or two relatives, share rare alleles as a pattern's cases do.
+        shared = carriers[groups]
+        enough = (shared.mT @ shared).ge_(FEWEST_CARRIERS)
+        return _excess(people[groups], overall, screened).mul_(scale).mul_(enough)
+
+    excess = excess_of(null.cases.nonzero().T)
+    strength, beaten = _strength(excess), 0
+    # Without a pattern, the first few permutations settle it.
+    for groups in _relabelled(null).split(max(2**19 // scale.numel(), 1)):
+        if (beaten := beaten + int((_strength(excess_of(groups)) >= strength).sum())) > 1:
+            return None
 
     loadings = _leading(excess[0], apart.float())[0]
     loadings = loadings * (loadings >= 0.25 * loadings.amax(1, keepdim=True))
     context = _best_matches((loadings * copies) @ standard, null)
-    top, partners = loadings.topk(min(PARTNERS, len(focus)), dim=1)
+    top, partners = loadings.topk(min(PARTNERS, len(variants)), dim=1)
     return Probes.of(
         "pattern",
-        focus,
+        variants,
         carried.where(context, torch.nan),
         Outcome((null,), outcome.covariates, outcome.markers),
-        partners=focus[partners].where(top > 0, -1),
+        partners=variants[partners].where(top > 0, -1),
         one_sided=True,
     )[top[:, 0] > 0]
 
 
 def _relabelled(null: Null) -> Tensor:
-    """The cases, then random sets of as many people drawn by their risk under the covariates."""
+    """Random sets of as many people as there are cases, drawn by their risk under the null."""
     noise = torch.rand(
         PERMUTATIONS, len(null.known), generator=torch.Generator().manual_seed(0)
     ).to(null.logit)
     liability = (null.logit + noise.logit()).masked_fill(~null.known, -torch.inf)
-    cases = null.cases.nonzero().T
-    return torch.cat([cases, liability.topk(cases.shape[1], dim=1).indices])
+    return liability.topk(int(null.cases.sum()), dim=1).indices
 
 
-def _excess(standard: Tensor, groups: Tensor, scale: Tensor, screened: bool) -> Tensor:
-    """For each group, by how much two variants are carried together beyond chance."""
-    overall = standard @ standard.T / standard.any(0).sum()
-    chosen = standard.T[groups]
+def _excess(chosen: Tensor, overall: Tensor, screened: bool) -> Tensor:
+    """By how much `[groups, people, variants]` carry two variants together beyond chance."""
     if screened:
         # The screen chose variants for their mean and, with it, their variance in the cases.
         chosen = chosen - chosen.mean(1, keepdim=True)
         chosen = chosen / chosen.square().mean(1, keepdim=True).sqrt().clamp(min=0.7)
     spread = chosen.square().mean(1).clamp(min=1).pow(0.25)
-    excess = torch.baddbmm(-overall, chosen.mT, chosen, alpha=1 / groups.shape[1])
-    noise = spread[:, :, None] * (spread * 2 / groups.shape[1] ** 0.5)[:, None]
-    return excess.sub_(noise).clamp_(min=0).mul_(scale)
+    excess = torch.baddbmm(-overall, chosen.mT, chosen, alpha=1 / chosen.shape[1])
+    noise = spread[:, :, None] * (spread * 2 / chosen.shape[1] ** 0.5)[:, None]
+    return excess.sub_(noise).clamp_(min=0)
+
+
+def _strength(excess: Tensor) -> Tensor:
+    return _leading(excess, torch.ones_like(excess[:, :1]))[1][:, 0]
 
 
 def _leading(matrix: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from lightning_radfs.stats.evidence import strata
 from lightning_radfs.stats.evidence.enriched import enriched_probes
+from lightning_radfs.stats.evidence.focus import Focus
 from lightning_radfs.stats.evidence.network import anomaly_probes, ks_probes
 from lightning_radfs.stats.evidence.patterns import pattern_probes
-from lightning_radfs.stats.evidence.single import strongest
 from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.probes import Outcome, Probes
 from lightning_radfs.stats.sources import Reconstruction
@@ -24,7 +24,7 @@ SHARES = {
     "triple": 0.08,
 }
 EVIDENCE = ("single", *SHARES)
-FOCUS = 512
+ALL_GENOTYPIC = 2048  # variants up to which every one gets the genotypic test
 # Of the pairs' and the triples' share, the part for enriched contexts; the strata get the rest.
 ENRICHED = {1: 0.2, 2: 0.75}
 
@@ -68,8 +68,8 @@ class Search:
         network: NetworkView | None,
     ) -> None:
         self.panel, self.outcome, self.plain, self.network = panel, outcome, plain, network
-        self.focus = strongest(plain, FOCUS)
-        self.pattern = pattern_probes(panel, outcome, self.focus) if "pattern" in kinds else None
+        self.focus = Focus(panel, plain)
+        self.pattern = pattern_probes(self.focus, outcome) if "pattern" in kinds else None
         needs = {"pattern": self.pattern, "ks": network, "anomaly": network}
         self.shares = shares_of([kind for kind in kinds if needs.get(kind, panel) is not None])
         self.searched: dict[str, int] = {}
@@ -78,7 +78,7 @@ class Search:
         """Every batch of probes, given the number of distinct variants that could be a partner."""
         panel, outcome, plain, network = self.panel, self.outcome, self.plain, self.network
         if "genotypic" in self.shares:
-            tried = self.focus if panel.size > 4 * FOCUS else panel.variants
+            tried = self.focus.variants if panel.size > ALL_GENOTYPIC else panel.variants
             yield from strata.stratified(
                 "genotypic", panel, outcome, tried, tried[:, None][:, :0], 1
             )
@@ -100,6 +100,6 @@ class Search:
             yield from self._with_enriched(strata.triple_probes(panel, outcome, pool, space), 2)
 
     def _with_enriched(self, stratified: Iterator[Probes], partners: int) -> Iterator[Probes]:
-        enriched = enriched_probes(self.panel, self.outcome, self.focus, partners)
+        enriched = enriched_probes(self.focus, self.outcome, partners)
         for batches, part in ((stratified, 1 - ENRICHED[partners]), (enriched, ENRICHED[partners])):
             yield from (replace(probes, cost=probes.cost / part) for probes in batches)

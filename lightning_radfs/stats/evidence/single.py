@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from lightning_radfs.stats.missing import centred
 from lightning_radfs.stats.null import orthonormal
-from lightning_radfs.stats.panel import Panel, blocks, centred
+from lightning_radfs.stats.panel import Panel, blocks
 from lightning_radfs.stats.probes import Outcome, Probes
 from lightning_radfs.stats.sources import Spread, serially
 
@@ -47,8 +48,3 @@ def single_probes(panel: Panel, outcome: Outcome, plain: Tensor) -> Iterator[Pro
     chosen = (plain.abs() >= -torch.special.ndtri(share / 2)).nonzero()[:, 0]
     for block in blocks(len(chosen), 1024):
         yield Probes.of("single", chosen[block], panel.minor(chosen[block]), outcome)
-
-
-def strongest(plain: Tensor, count: int) -> Tensor:
-    """The `count` variants with the largest |score|, in the panel's order."""
-    return plain.abs().topk(min(count, len(plain))).indices.sort().values

@@ -7,14 +7,18 @@ variant could have had, so it is valid whatever the screen does.
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from lightning_radfs.stats.evidence.single import strongest
+from lightning_radfs.stats.evidence.focus import strongest
+from lightning_radfs.stats.missing import centred
 from lightning_radfs.stats.null import Null
-from lightning_radfs.stats.panel import CLUMP_R, Panel, blocks, centred
+from lightning_radfs.stats.panel import CLUMP_R, Panel, blocks
 from lightning_radfs.stats.probes import Outcome, Probes
+from lightning_radfs.stats.products import fast_products
 from lightning_radfs.stats.structure import prune
 
 # Budgets in multiplications. Within the first, a screen uses everyone, and not only the cases.
@@ -23,6 +27,8 @@ PAIR_BUDGET = 2.5e11
 TRIPLE_BUDGET = 2.5e10
 PAIR_FALLBACK, TRIPLE_FALLBACK = 2000, 100
 TILE = 256
+
+Screen = tuple[Tensor, Tensor]  # `_codes` and `_weights` of the same people
 
 
 def pair_pool(panel: Panel, null: Null, plain: Tensor) -> Tensor:
@@ -53,27 +59,48 @@ def pair_probes(panel: Panel, outcome: Outcome, pool: Tensor, space: float) -> I
     null = outcome.null
     cheap = 2 * len(pool) ** 2 * panel.people <= CHEAP
     # LD mimics an interaction in the cases alone, so neighbours need some controls beside them.
-    near = _screen(panel, null, pool, null.known if cheap else _with_controls(null))
-    far = near if cheap else _screen(panel, null, pool, _smaller_group(null))
-    best, partner = near[0].new_zeros(len(pool)), torch.zeros_like(pool)
-    tiles = blocks(len(pool), TILE)
-    for row, first in enumerate(tiles):
-        for column, second in enumerate(tiles[row:], row):
-            codes, weight = near if column - row <= 1 else far
-            left, right = codes[:, first] * weight, codes[:, second]
-            products = (left.flatten(0, 1) @ right.flatten(0, 1).T).square_()
-            strength = products.view(*left.shape[:2], *right.shape[:2]).sum(0).sum(1)
-            if row == column:
-                strength.fill_diagonal_(0)
-            for own, other, table in ((first, second, strength), (second, first, strength.T)):
-                better = (table.amax(1) > best[own]).nonzero()[:, 0]
-                top, where = table[better].max(1)
-                best[own.start + better], partner[own.start + better] = top, where + other.start
+    people = null.known if cheap else _with_controls(null)
+    codes = _codes(panel, pool, people)
+    near = far = codes, _weights(null, people)
+    if not cheap:
+        few = _smaller_group(null)
+        far = codes[:, :, few[people]], _weights(null, few)
+    with fast_products():
+        best, partner = _best_partners(near, far)
     chosen = best.topk(min(len(pool), 48 + len(pool) // 40)).indices
     chosen = chosen[best[chosen] > 0]
     variant, mate = pool[chosen], pool[partner[chosen]]
     apart = panel.correlation(variant, mate).diagonal() < CLUMP_R
     yield from stratified("pair", panel, outcome, variant[apart], mate[apart, None], space)
+
+
+def _best_partners(near: Screen, far: Screen) -> tuple[Tensor, Tensor]:
+    """Each variant's strongest pair, and its partner. `near` screens adjacent tiles."""
+    size = near[0].shape[1]
+    tiles = blocks(size, TILE)
+    sides = [
+        [(codes[:, tile].flatten(0, 1), weight) for tile in tiles] for codes, weight in (near, far)
+    ]
+
+    def strength(row: int, column: int) -> Tensor:
+        side = sides[abs(column - row) > 1]
+        (left, weight), (right, _) = side[row], side[column]
+        products = ((left * weight) @ right.T).square_()
+        table = reduce(torch.add, products.chunk(len(near[0]), 0))
+        table = reduce(torch.add, table.chunk(len(near[0]), 1))
+        return table.fill_diagonal_(0) if row == column else table
+
+    best = near[0].new_zeros(size)
+    partner = torch.zeros_like(best, dtype=torch.long)
+    for row, first in enumerate(tiles):
+        for column, second in enumerate(tiles[row:], row):
+            table = strength(row, column)
+            for own, other, view in ((first, second, table), (second, first, table.T)):
+                better = (view.amax(1) > best[own]).nonzero()[:, 0]
+                if len(better):
+                    top, where = view[better].max(1)
+                    best[own][better], partner[own][better] = top, where + other.start
+    return best, partner
 
 
 def triple_probes(panel: Panel, outcome: Outcome, pool: Tensor, space: int) -> Iterator[Probes]:
@@ -83,8 +110,9 @@ def triple_probes(panel: Panel, outcome: Outcome, pool: Tensor, space: int) -> I
         return
     cheap = 8 / 3 * size**3 * panel.people <= CHEAP
     null = outcome.null
-    codes, weight = _screen(panel, null, pool, null.known if cheap else _smaller_group(null))
-    allowed = (~panel.linked(pool, pool)).to(codes.dtype)
+    people = null.known if cheap else _smaller_group(null)
+    codes, weight = _codes(panel, pool, people), _weights(null, people)
+    allowed = (panel.correlation(pool, pool) <= panel.chance).to(codes.dtype)
     best, others = codes.new_zeros(size), pool.new_zeros(size, 2)
     for first in range(size - 2):
         later = codes[:, first + 1 :] * allowed[first, first + 1 :, None]
@@ -113,8 +141,8 @@ def _with_controls(null: Null) -> Tensor:
     return few | (many & (many.cumsum(0) <= 3 * few.sum()))
 
 
-def _screen(panel: Panel, null: Null, pool: Tensor, people: Tensor) -> tuple[Tensor, Tensor]:
-    """Genotype codes `[2, variants, people]` and people's weights, whose products are contrasts.
+def _weights(null: Null, people: Tensor) -> Tensor:
+    """The weights of some people, under which a product of their `_codes` is a contrast.
 
     Independent variants' codes have a product of mean 0, so the smaller group alone shows an
     interaction, at a fraction of the cost.
@@ -122,17 +150,29 @@ def _screen(panel: Panel, null: Null, pool: Tensor, people: Tensor) -> tuple[Ten
     weight = null.residual[people].float()
     if (people & null.cases).any() and (people & null.controls).any():
         weight = weight - weight.mean()
-    parts = []
+    return weight / weight.norm()
+
+
+def _codes(panel: Panel, pool: Tensor, people: Tensor) -> Tensor:
+    """Additive and dominance codes `[2, variants, people]`, standardised among everyone."""
+    chosen, kinds = people.nonzero()[:, 0], min(panel.categories - 1, 2)
+    codes = torch.empty(kinds, len(pool), len(chosen), device=pool.device)
     for block in blocks(len(pool), TILE):
-        calls = panel.calls(pool[block])
-        additive, heterozygous = centred(calls), centred(1 - (calls - 1).abs())
-        slope = (additive * heterozygous).sum(1) / additive.square().sum(1).clamp(min=1e-6)
-        codes = torch.stack([additive, heterozygous - slope[:, None] * additive])
+        calls = panel.calls(pool[block]).nan_to_num_(3)
+        flags = torch.empty_like(calls)
+        counts = torch.stack([torch.eq(calls, call, out=flags).sum(1) for call in range(4)], 1)
+        shares = counts / panel.people
+        additive, heterozygous = pad(_contrasts(counts[:, :3]), (0, 1)).unbind(1)
+        slope = (counts * additive * heterozygous).sum(1, keepdim=True)
+        slope /= (counts * additive.square()).sum(1, keepdim=True).clamp(min=1e-6)
+        table = torch.stack([additive, heterozygous - slope * additive])[:kinds].nan_to_num_()
         # Bounded codes keep a few rare homozygotes from outshouting everyone else.
-        codes = codes / (codes.square().mean(2, keepdim=True) + 0.05).sqrt()
-        codes = centred(codes.clamp_(-1.5, 1.5))
-        parts.append(codes[: min(panel.categories - 1, 2), :, people])
-    return torch.cat(parts, dim=1), weight / weight.norm()
+        table /= ((shares * table.square()).sum(2, keepdim=True) + 0.05).sqrt()
+        table -= (shares * table.clamp_(-1.5, 1.5)).sum(2, keepdim=True)
+        codes[:, block] = table.gather(
+            2, calls.index_select(1, chosen).long().expand(kinds, -1, -1)
+        )
+    return codes
 
 
 def stratified(
