@@ -58,16 +58,18 @@ def encode(
 
 def fixed_point(dosages: np.ndarray, categories: int) -> np.ndarray:
     """The codes of dosages that are known to be in range. Negative ones and NaN are missing."""
-    # The first row usually shows that the calls are not whole. fmax turns NaN into -1, which
-    # wraps round to the missing code.
+    # fmax turns NaN into -1, which wraps round to the missing code. It is slow with a scalar.
+    missing = np.full(dosages.shape[1], -1, np.float32)
+    # The first row usually shows that the calls are not whole.
     if not (dosages[:1] > np.floor(dosages[:1])).any():
-        filled = np.fmax(dosages, -1)
+        filled = np.fmax(dosages, missing)
         whole = filled.astype(np.int8, order="C")
         if (whole == filled).all():
             return whole.view(np.uint8)
-    scaled = dosages * np.float32(dosage_scale(categories))
-    np.fmax(np.rint(scaled, out=scaled), -1, out=scaled)
-    return scaled.astype(np.int32).astype(np.uint16, order="C")
+    scaled = np.multiply(dosages, dosage_scale(categories), dtype=np.float32)
+    np.fmax(scaled, missing, out=scaled)
+    scaled += 1.5 * 2**23  # A float32 this large holds the rounded number in its low bits.
+    return scaled.view(np.int32).astype(np.uint16, order="C")
 
 
 def stack(

@@ -19,11 +19,10 @@ def variant_table(variants: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
     if not isinstance(variants, pd.DataFrame):
         variants = pd.DataFrame({"variant": [str(name) for name in variants]}, dtype=object)
     unknown = {"chrom": "", "pos": 0, "effect_allele": "", "other_allele": "", "r2": np.nan}
-    columns = {
-        name: variants[name].array if name in variants else unknown[name]
-        for name in VARIANT_COLUMNS
-    }
-    return pd.DataFrame(columns)
+    columns = {name: variants.get(name, unknown.get(name)) for name in VARIANT_COLUMNS}
+    table = pd.DataFrame(columns, copy=False)
+    table.index = pd.RangeIndex(len(table))
+    return table
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from lightning_radfs.io.tables import ID_NAME, as_number, is_missing, read_table
 def as_ids(values: Any) -> pd.Index:
     """IDs as text. A whole number that pandas holds as a float loses its ".0"."""
     cells = pd.Index(values, dtype=object).tolist()
-    ids = [str(cell).strip() if type(cell) in (str, int) else _as_id(cell) for cell in cells]
+    ids = [cell.strip() if type(cell) is str else _as_id(cell) for cell in cells]
     # macOS and Windows store an accent in different ways.
     return pd.Index(ids if "".join(ids).isascii() else [normalize("NFC", i) for i in ids], object)
 
 
 def _as_id(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
+    if type(cell) is int or (isinstance(cell, float) and cell.is_integer()):
         return str(int(cell))
     return "" if pd.isna(cell) else str(cell).strip()
 
@@ -89,8 +89,10 @@ def _choices(
     for family, person in (("FID", "IID"), ("ID_1", "ID_2")):
         if family in upper and person in upper:
             used = [upper.index(family), upper.index(person)]
-            families, people = column(used[0])[1], column(used[1])[1]
-            both = [(used, people), (used, families + "_" + people)]
+            people = column(used[1])[1]
+            if people.is_unique and not any_text:
+                return [(used, people)]
+            both = [(used, people), (used, column(used[0])[1] + "_" + people)]
             choices += both if people.is_unique or not both[1][1].is_unique else both[::-1]
     if choices and not any_text:
         return choices

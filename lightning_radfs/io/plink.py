@@ -95,12 +95,15 @@ def _read_sites(path: Path, subset: Subset, people: int) -> tuple[pd.DataFrame, 
     """The wanted variants, indexed by record, and the number of alleles of every record."""
     kept, alleles = [], []
     for chunk in _site_chunks(path):
-        if not set(RENAMED) <= set(chunk) or "" in chunk[["REF", "ALT"]].iloc[-1:].to_numpy():
+        if not set(RENAMED) <= set(chunk) or "" in {
+            *chunk["REF"].iloc[-1:],
+            *chunk["ALT"].iloc[-1:],
+        }:
             raise InputError(f"{path} is cut off, or lacks one of {', '.join(RENAMED)}.")
         alternates = chunk["ALT"].tolist()
         commas = [alt.count(",") for alt in alternates] if "," in "".join(alternates) else 0
         alleles.append(np.full(len(chunk), 2) + commas)
-        chunk = chunk.rename(columns=RENAMED)
+        chunk.columns = pd.Index([RENAMED.get(name, name) for name in chunk.columns])
         kept.append(chunk if subset.everything else chunk[subset.mask(chunk)])
         check_size(sum(map(len, kept)), people)
     if not sum(map(len, alleles)):
@@ -129,10 +132,12 @@ def _only_calls(path: Path) -> bool:
 def _calls(reader: Any, variants: pd.DataFrame, samples: pd.Index, _: int) -> tuple[Any, int]:
     records, step = variants.index.to_numpy(np.uint32), block_rows(len(samples))
     codes = np.empty((len(records), len(samples)), np.int8)
+    # Pgenlib's -9 becomes -1, which is 255 unsigned.
+    missing = np.full((step, len(samples)), -1, np.int8)
     for at in range(0, len(records), step):
         block = codes[at : at + step]
         reader.read_list(records[at : at + step], block)
-        block |= block >> 7  # Pgenlib's -9 becomes -1, which is 255 unsigned.
+        np.maximum(block, missing[: len(block)], out=block)
     return codes.view(np.uint8), 1
 
 
