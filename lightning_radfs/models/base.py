@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -176,11 +177,11 @@ class _CrossEntropyGradient(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         logits, calls = context.saved_tensors
-        # Twice as fast as softmax. The clamp changes only logits past 69, which no fit needs.
-        slope = (logits * math.log2(math.e)).clamp_(-100, 100).exp2_()
-        slope /= slope.sum(-2, keepdim=True)
-        flags = torch.empty_like(calls)
+        # Twice as fast as softmax. The clamp changes only logits past 55, which no fit needs.
+        slope = (logits * math.log2(math.e)).clamp_(-80, 80).exp2_()
+        flags, rows = observed(calls).mul_(gradient), slope.unbind(-2)
+        slope *= flags.div_(reduce(torch.add, rows)).unsqueeze(-2)
         # Class by class, so that one small buffer stays in the cache.
-        for call, row in enumerate(slope.unbind(-2)):
-            row.sub_(torch.eq(calls, call, out=flags))
-        return slope.mul_(torch.eq(calls, calls, out=flags).mul_(gradient).unsqueeze(-2)), None
+        for call, row in enumerate(rows):
+            row.addcmul_(torch.eq(calls, call, out=flags), gradient, value=-1)
+        return slope, None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder
 
 # Numbers that one wave holds. On a CPU a wave should stay in the cache; a GPU wants it large.
-WAVE_VALUES_CPU = 3 * 2**20
+WAVE_VALUES_CPU = 6 * 2**20
 WAVE_VALUES_GPU = 2**26
 CACHED_VALUES = 2**25
 CORRUPTIONS = 512
@@ -229,8 +229,11 @@ class Job:
         self.waves = self._cut_waves()
 
     def _largest_wave(self) -> int:
-        rows = 2 * self.batch_size * self.model.outputs + len(self.endpoints) // 16
-        values = self.model.stack.weights_each + rows * self.model.layout.width
+        layout = self.model.layout
+        # A window's table of people is shared by its members, and is read less often than a batch.
+        table = len(self.endpoints) * len(layout.windows) // layout.members * 2 // 3
+        rows = 2 * self.batch_size * self.model.outputs + table
+        values = self.model.stack.weights_each + rows * layout.width
         return (WAVE_VALUES_CPU if self.ranks.device.type == "cpu" else WAVE_VALUES_GPU) // values
 
     def _cut_waves(self) -> list[range]:

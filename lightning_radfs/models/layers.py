@@ -33,7 +33,10 @@ def mlp(widths: Sequence[int], activation: str, last_activation: bool = False) -
     if min(widths) < 1:
         raise InputError(f"Every layer needs at least one unit, not {min(widths)}.")
     check_weights(sum(inputs * outputs for inputs, outputs in pairwise(widths)))
+    kind = ACTIVATIONS[activation.lower()]
+    # These can work in place, and then get their slope from their result.
+    options = {"inplace": True} if kind in (nn.ReLU, nn.LeakyReLU, nn.ELU, nn.SELU) else {}
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [nn.Linear(inputs, outputs), ACTIVATIONS[activation.lower()]()]
+        layers += [nn.Linear(inputs, outputs), kind(**options)]
     return nn.Sequential(*(layers if last_activation else layers[:-1]))

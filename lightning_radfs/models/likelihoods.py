@@ -35,8 +35,9 @@ class Gaussian:
     def mixed(self, outputs: Tensor) -> Tensor:
         """The output with the moments of an even mixture over the first dimension."""
         means, log_variance = outputs.unbind(-2)
-        variance = log_variance[0].exp() + means.var(0, correction=0)
-        return torch.stack([means.mean(0), variance.log()], -2)
+        mean = means.mean(0)
+        variance = log_variance[0].exp() + _mean_square(means - mean)
+        return torch.stack([mean, variance.log()], -2)
 
 
 class Bernoulli(Gaussian):
@@ -79,9 +80,14 @@ class NegativeBinomial(Gaussian):
     def mixed(self, outputs: Tensor) -> Tensor:
         means = self.mean(outputs) + 1e-12
         mean = means.mean(0)
-        between = (means / mean).var(0, correction=0)
+        between = _mean_square(means / mean - 1)
         dispersion = outputs[0, ..., 1, :].exp() * (1 + between) + between
         return torch.stack([mean.log(), dispersion.log()], -2)
+
+
+def _mean_square(deviations: Tensor) -> Tensor:
+    """Over the first dimension, where `Tensor.var` is ten times slower."""
+    return deviations.square().mean(0)
 
 
 LIKELIHOODS = {

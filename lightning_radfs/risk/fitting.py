@@ -73,7 +73,7 @@ class _Regression:
 
     def including(self, columns: np.ndarray, sd: float) -> "_Regression":
         sds = np.append(self.fixed_sd, np.full(columns.shape[1], sd))
-        return _Regression(self.case, np.hstack([self.fixed, columns]), sds)
+        return _Regression(self.case, np.vstack([self.fixed.T, columns.T]).T, sds)
 
     def fit(self, start: np.ndarray | None = None) -> Posterior:
         if start is not None:
@@ -100,7 +100,7 @@ def fit_risk(
     shares = genotype_shares(dosages.astype(float), categories)
     counts = np.nansum(shares, axis=0) + 1e-9
     frequencies = counts / counts.sum(axis=1, keepdims=True)
-    shares = fill_missing(shares, frequencies)
+    shares = np.asfortranarray(fill_missing(shares, frequencies))
     mean_dosage = frequencies @ np.arange(categories)
     alleles = shares @ np.arange(categories) - mean_dosage
 

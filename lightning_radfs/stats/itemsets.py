@@ -6,6 +6,7 @@ variants, and a person carries it to the degree that all of them hold.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -27,10 +28,10 @@ def genotype_shares(dosages: np.ndarray, categories: int) -> np.ndarray:
 
 def carriage(shares: np.ndarray, itemsets: Sequence[Itemset]) -> np.ndarray:
     """How far each person carries each itemset, `[people, itemsets]`."""
-    carried = np.ones((len(itemsets), len(shares)))
+    carried, columns = np.ones((len(itemsets), len(shares))), shares.transpose(1, 2, 0)
     for row, itemset in zip(carried, itemsets, strict=True):
         for variant, genotypes in itemset:
-            row *= shares[:, variant, genotypes].sum(axis=1)
+            row *= reduce(np.add, (columns[variant, genotype] for genotype in genotypes))
     return carried.T
 
 
@@ -109,7 +110,9 @@ class Miner:
             grown = np.sort(np.column_stack([members[parent[best]], item[best]]), axis=1)
             first = np.sort(np.unique(grown, axis=0, return_index=True)[1])[:wanted]
             best, members = best[first], grown[first]
-            parents = parents[parent[best]] * self.carried[item[best]]
+            parents = parents[parent[best]]
+            for row, added in zip(parents, item[best], strict=True):
+                row *= self.carried[added]
             for row, value in zip(members[:keep], gain[best], strict=False):
                 found.append((tuple(self.items[i] for i in row), float(value)))
         return found

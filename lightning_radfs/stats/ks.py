@@ -9,6 +9,9 @@ from torch import Tensor
 from lightning_radfs.stats.missing import mean_of
 
 
+BLOCK = 2**19  # values that stay in the cache
+
+
 def ks_statistic(first: Tensor, second: Tensor) -> Tensor:
     """The largest gap between two empirical distributions, for each row. NaN is left out.
 
@@ -18,7 +21,7 @@ def ks_statistic(first: Tensor, second: Tensor) -> Tensor:
     few, many = sorted((first, second), key=lambda sample: sample.shape[1])
     if few.shape[1] == 0:
         return few.new_full((len(few),), torch.nan, dtype=torch.float64)
-    rows = max(2**19 // many.shape[1], 1)  # a block that stays in the cache
+    rows = max(BLOCK // many.shape[1], 1)
     return torch.cat(list(map(_largest_gap, few.split(rows), many.split(rows))))
 
 

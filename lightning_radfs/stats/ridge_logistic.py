@@ -16,7 +16,7 @@ class Posterior:
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     """Probabilities from log odds, without overflow."""
-    return np.exp(-np.logaddexp(0, -log_odds))
+    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
 
 
 def ridge_logistic(
@@ -30,11 +30,12 @@ def ridge_logistic(
     >>> sigmoid(fit.weights).round(3)
     array([0.25])
     """
-    precision = prior_sd**-2.0
+    design, precision = np.asfortranarray(design), prior_sd**-2.0
 
     def log_posterior(weights: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds = design @ weights
-        likelihood = case @ log_odds - np.logaddexp(0, log_odds).sum()
+        softplus = np.maximum(log_odds, 0) + np.log(1 + np.exp(-np.abs(log_odds)))
+        likelihood = case @ log_odds - softplus.sum()
         return likelihood - precision @ weights**2 / 2, log_odds
 
     weights = np.zeros(design.shape[1]) if start is None else start
