@@ -5,6 +5,7 @@ from typing import Any
 
 from lightning.pytorch import Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.utilities.rank_zero import rank_zero_only
 
 from lightning_radfs.callbacks.selection import KSDeltaSelection
@@ -20,8 +21,8 @@ def refit(trainer: Trainer, pl_module: Any, study: Study) -> Results:
     model.seed = pl_module.job.seed
     stages: list[Any] = trainer.callbacks  # type: ignore[attr-defined]
     options = {
-        "accelerator": device.type,
-        "devices": [device.index] if device.type == "cuda" else 1,
+        "strategy": SingleDeviceStrategy(device, trainer.accelerator),
+        "accelerator": "auto",
         "precision": trainer.precision,
         "max_epochs": trainer.current_epoch,
         "enable_progress_bar": False,

@@ -35,7 +35,7 @@ class DeviceCohort:
 
     def __getitem__(self, variants: slice | Tensor) -> Tensor:
         block = self.codes[variants].view(self.dtype).float()
-        if block.numel() and (block.is_cuda or block.max() == self.missing):
+        if block.numel() and (not block.is_cpu or block.max() == self.missing):
             block.masked_fill_(block == self.missing, torch.nan)
         return block if self.scale == 1 else block.div_(self.scale)
 

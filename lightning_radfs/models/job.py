@@ -55,7 +55,7 @@ class Job:
         self.gathered = False
         self._restored: dict[int, Any] = {}
         self._windows: dict[int, tuple[Tensor, Tensor]] = {}
-        self._room = torch.empty(0, device=self.ranks.device)
+        self._room = torch.empty(2, 0, device=self.ranks.device)
         self._corruptions: tuple[int, Tensor, Tensor] | None = None
 
     @property
@@ -158,7 +158,10 @@ class Job:
         if len(windows) == 1:
             return self.window(windows[0])
         # Fresh memory for each wave would cost a page fault every thousand numbers.
-        room = self._room.resize_(2, len(windows), len(self.endpoints), self.model.layout.width)
+        if self._room.shape[1] < len(windows):
+            shape = len(self.endpoints), self.model.layout.width
+            self._room = self._room.new_empty(2, len(windows), *shape)
+        room = self._room[:, : len(windows)]
         for place, window in enumerate(windows):
             room[0, place], room[1, place] = self.window(window)
         return room[0].flatten(0, 1), room[1].flatten(0, 1)
@@ -217,10 +220,14 @@ class Job:
         self.gathered = True
 
     def state(self) -> dict[str, Any]:
-        """What a resumed run needs beside the weights, from all ranks."""
-        mine = {wave: part.optimizer.state_dict() for wave, part in self.learning.items()}
-        shares = self.ranks.gather(mine, "cpu")
-        optimizers = {wave: state for share in shares for wave, state in share.items()}
+        """What a resumed run needs beside the weights. It is whole on rank 0, which saves it."""
+        optimizers: dict[int, Any] = {}
+        # A wave at a time, so that no rank holds further copies of them all.
+        for index in range(self.rounds):
+            waves = self.mine[index : index + 1]
+            mine = {wave: self.learning[wave].optimizer.state_dict() for wave in waves}
+            for share in self.ranks.gather(mine, "cpu"):
+                optimizers |= share if self.ranks.rank == 0 else {}
         return {"wave_size": self.wave_size, "optimizers": optimizers}
 
     def restore(self, state: dict[str, Any]) -> None:

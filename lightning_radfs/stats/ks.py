@@ -8,7 +8,6 @@ from torch import Tensor
 
 from lightning_radfs.stats.missing import mean_of
 
-
 BLOCK = 2**19  # values that stay in the cache
 
 

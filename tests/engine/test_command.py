@@ -162,8 +162,24 @@ def test_formulas_stay_text(tmp_path):
     assert table["=name"][0] == "=SUM(A1)"
 
 
+def test_cells_are_printed_as_pandas_prints_them(tmp_path):
+    numbers = [0.1, np.nan, 1e-300, 0.1, np.inf, 3]
+    table = pd.DataFrame(
+        {
+            "double": numbers,
+            "single": np.float32(numbers),
+            "whole": pd.array([1, None, 3, 1, -5, 0], "Int64"),
+            "flag": [True, False] * 3,
+            "text": ['say "a"', None, "", "é", "two\nlines", "é"],
+        }
+    )
+    write_table(table, tmp_path / "table.tsv")
+    expected = table.to_csv(sep="\t", index=False, lineterminator="\n")
+    assert (tmp_path / "table.tsv").read_bytes() == expected.encode()
+
+
 def test_a_long_table_is_written_whole(tmp_path):
-    table = pd.DataFrame({"row": np.arange(170_001)})
+    table = pd.DataFrame({"row": np.arange(410_001)})
     write_table(table, tmp_path / "table.tsv")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "table.tsv"), table)
 

@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -8,6 +10,7 @@ from lightning.pytorch.plugins import MixedPrecision
 
 import lightning_radfs as radfs
 from lightning_radfs.models.ranks import Ranks
+from lightning_radfs.stats.products import fast_products
 from tests.engine import parts
 from tests.engine.parts import assert_finds_the_demo, command, weights
 
@@ -102,6 +105,22 @@ def test_shares_cover_the_waves(items, size):
     shares = [Ranks(0, size, torch.device("cpu")).share(items, rank) for rank in range(size)]
     assert [item for share in shares for item in share] == list(range(items))
     assert len(shares[0]) == max(map(len, shares))
+
+
+def test_every_feature_keeps_its_tensors_on_one_device():
+    words = [sys.executable, "-m", "pytest", "-q", "tests/engine/on_mock_device.py"]
+    done = subprocess.run(words, cwd=parts.ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-5000:]
+
+
+def test_fast_products_keep_float32_and_leave_torch_as_it_was():
+    random = torch.Generator().manual_seed(0)
+    left, right = torch.randn(2, 3, 200, 200, generator=random)
+    before = torch.backends.mkldnn.matmul.fp32_precision
+    with fast_products():
+        product = left @ right
+    assert (product - left.double() @ right.double()).abs().max() < 1e-3  # bfloat16 gives 0.1
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
 
 
 @needs_gpu

@@ -197,3 +197,10 @@ def test_label_columns_are_not_variants(write):
 def test_a_bad_cell_is_refused_with_its_place(write, cell, cause):
     with pytest.raises(InputError, match=cause):
         read_genotypes(write(f"id,rs1,rs2\na,0,1\nb,2,0\nc,1,{cell}\n"))
+
+
+def test_dosages_that_follow_many_whole_calls_keep_both():
+    values = np.random.default_rng(0).integers(3, size=(2000, 400)).astype(float)
+    values[5, 0] = values[7, 399] = np.nan
+    values[3, 200] = 1.2345
+    np.testing.assert_allclose(read_genotypes(values).dosages().T, values, atol=1e-6)
