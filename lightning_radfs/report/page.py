@@ -116,9 +116,11 @@ def _selection_figures(selection: Selection) -> Figures:
     hits = highlights.hits(selection)
     found = set(hits.endpoint)
     names = highlights.tested(selection)
-    table = selection.table[selection.table.endpoint.isin(names)]
     first = sorted(names, key=lambda name: name not in found)[: canvas.MAX_PANELS]
-    scans = {name: rows for name, rows in table.groupby("endpoint", sort=False) if name in first}
+    table, rows = selection.table, selection.table.groupby("endpoint").indices
+    # Only the columns that the scans draw: a genome's table is too large to copy whole.
+    drawn = table[scan_plots.COLUMNS]
+    scans = {name: drawn.take(rows[name]) for name in names if name in first}
     if table.p_single.notna().any():
         yield "manhattan", scan_plots.manhattan(scans, selection.variants)
         yield "qq", scan_plots.qq(scans)
@@ -131,7 +133,8 @@ def _selection_figures(selection: Selection) -> Figures:
             variants = highlights.best_of_each(
                 leads.drop_duplicates("variant"), _FIGURE_ROWS
             ).variant
-            yield "variants_by_endpoint", hit_plots.by_endpoint(table, list(variants))
+            shown = table[table.variant.isin(variants) & table.endpoint.isin(names)]
+            yield "variants_by_endpoint", hit_plots.by_endpoint(shown, list(variants))
     if len(groups := highlights.variant_groups(selection)):
         yield "interactions", hit_plots.interactions(highlights.best_of_each(groups, 14))
     if len(selection.errors) and len(errors := selection.errors.dropna(subset="error")):

@@ -13,6 +13,7 @@ from lightning_radfs.report.canvas import CASE, COLOURS, CONTROL, FULL, GREY, HA
 
 Tables = dict[str, pd.DataFrame]
 
+COLUMNS = ["variant", "chrom", "pos", "selected", "evidence", "p_single"]
 _MAX_VECTOR_POINTS = 1000
 _ALONE = "single", "genotypic"
 
