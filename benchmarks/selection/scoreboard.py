@@ -14,10 +14,10 @@ from benchmarks.selection.cohorts import MORE, NINE, Cohort
 from benchmarks.selection.running import cohorts, options, print_row, ranked, wanted
 from lightning_radfs.api.run import run
 from lightning_radfs.callbacks.selection import analyse
-from lightning_radfs.stats.analysis import verdicts
 from lightning_radfs.stats.discovery import Rule
 from lightning_radfs.stats.evidence.network import summarise_errors
 from lightning_radfs.stats.evidence.search import EVIDENCE
+from lightning_radfs.stats.verdicts import verdicts
 
 FIXED = "rare haplotypes"  # the network's test, fixed before any tuning
 ABLATED_COHORTS = 10

@@ -8,8 +8,8 @@ from benchmarks.risk_cohorts import cohort
 from benchmarks.speed.harness import Case, radfs, run
 from lightning_radfs import InteractionScore
 from lightning_radfs.data.study import load_study
-from lightning_radfs.risk.fitting import Recipe
 from lightning_radfs.risk.new_cohort import apply_scores
+from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.score_file import load_scores, save_scores
 from lightning_radfs.risk.scores import fit_score
 

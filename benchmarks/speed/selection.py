@@ -11,9 +11,9 @@ import lightning_radfs as radfs
 from benchmarks.selection.peers import write_bed
 from benchmarks.speed.harness import Case, run
 from lightning_radfs.callbacks.selection import analyse
-from lightning_radfs.stats.analysis import verdicts
 from lightning_radfs.stats.discovery import Rule
 from lightning_radfs.stats.ks import ks_statistic
+from lightning_radfs.stats.verdicts import verdicts
 
 PEOPLE = 2000
 ENDPOINTS = [f"y{k}" for k in range(6)]

@@ -58,7 +58,7 @@ class TrainingHistory(Stage):
         self.rows = state_dict["rows"]
 
     def _measure(self, model: Autoencoder) -> list[list[Any]]:
-        (inputs, targets), splits, rows = model.job.window(0), model.job.splits, []
+        (inputs, targets), splits, rows = model.job.windows[0], model.job.splits, []
         for split, mask in (("train", splits.train[0]), ("held_out", splits.validation[0])):
             people = np.flatnonzero(mask)[: self.people]
             for penalty in range(len(model.layout.penalties) if len(people) else 0):

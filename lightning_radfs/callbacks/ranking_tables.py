@@ -14,7 +14,8 @@ from lightning_radfs.stats import ranking_checks as checks
 from lightning_radfs.stats.null import design_matrix
 from lightning_radfs.stats.panel import unit_residuals
 from lightning_radfs.stats.ranking import Fit, Ranker, Recipe, Samples
-from lightning_radfs.stats.regression import logistic, thin_svd
+from lightning_radfs.stats.regression import logistic
+from lightning_radfs.stats.svd import thin_svd
 
 
 class EndpointRanking:

@@ -12,8 +12,9 @@ from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
 from lightning_radfs.results.risk import Risk
 from lightning_radfs.risk import validation
-from lightning_radfs.risk.fitting import Method, Recipe
-from lightning_radfs.risk.scores import fit_score, outcomes, selected_variants
+from lightning_radfs.risk.recipe import Method, Recipe
+from lightning_radfs.risk.scores import fit_score, selected_variants
+from lightning_radfs.stats.endpoints import with_any
 
 
 class RiskScoring(Stage):
@@ -58,7 +59,7 @@ class RiskScoring(Stage):
             return
         study = trainer.datamodule.study
         chosen = {
-            name: selected_variants(selection.table, name) for name in outcomes(study.endpoints)
+            name: selected_variants(selection.table, name) for name in with_any(study.endpoints)
         }
         scores = pl_module.spread(
             lambda name: fit_score(study, name, chosen[name], self.recipe),

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.stats import follow_up
-from lightning_radfs.stats.analysis import ANY, Analysis, Interaction
+from lightning_radfs.stats.analysis import Analysis
 from lightning_radfs.stats.decision import Decision
+from lightning_radfs.stats.endpoints import ANY
 from lightning_radfs.stats.firth import firth
 from lightning_radfs.stats.missing import observed
 from lightning_radfs.stats.panel import BLOCK_CELLS, blocks
 from lightning_radfs.stats.sources import Reconstruction, Spread
+from lightning_radfs.stats.verdicts import Interaction
 
 ODDS_RATIO_CELLS = 2_000_000
 INTERVALS = 20

@@ -17,6 +17,7 @@ from lightning_radfs.io.covariates import code_covariates, covariate_levels, ind
 from lightning_radfs.io.endpoints import require_cases
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.stats.endpoints import shared_controls
 
 __all__ = ["QC", "Reading", "Study", "load_study"]
 
@@ -66,9 +67,7 @@ class Study:
     @property
     def shared_controls(self) -> np.ndarray:
         """People with a known endpoint and none present; everyone if there are no endpoints."""
-        if self.endpoints.shape[1] == 0:
-            return np.ones(len(self.cohort.samples), dtype=bool)
-        return (self.endpoints.max(axis=1) == 0).to_numpy()
+        return shared_controls(self.endpoints)
 
     def take(self, people: np.ndarray) -> Self:
         """The study of some people, given by position or as a mask."""
@@ -126,7 +125,7 @@ def load_study(
     )
     variants = np.ones(len(cohort.variants), dtype=bool)
     if qc.enabled:
-        controls = (coded.max(axis=1) == 0).to_numpy() if coded.shape[1] else roster.kept.copy()
+        controls = shared_controls(coded)
         variants = _control_quality(cohort, roster, controls, qc)
     cohort = cohort.take(variants, roster.kept)
     design, notes = code_covariates(sheet[roster.kept], list(sheet.columns))

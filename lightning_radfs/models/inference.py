@@ -112,6 +112,7 @@ class Inference(Ensemble):
     def errors_of(self, output: Tensor, target: Tensor) -> Tensor:
         """The model's errors, NaN where the target is."""
         filled = target.nan_to_num().expand(*output.shape[:-2], -1)
+        # Zero times NaN is NaN.
         return self._model.error(output, filled).add(target, alpha=0)
 
     def describe(self) -> str:

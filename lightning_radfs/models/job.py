@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from lightning_radfs.models.corruption import CORRUPTIONS, Corruption
 from lightning_radfs.models.plan import Data, seed_of
-from lightning_radfs.models.randomness import BATCHES, CORRUPTION, LAYERS, WEIGHTS, seeded
+from lightning_radfs.models.prepared import PreparedWindows
+from lightning_radfs.models.randomness import BATCHES, LAYERS, WEIGHTS, seeded
 from lightning_radfs.models.stack import Weights
 from lightning_radfs.stats.products import fast_products
 from lightning_radfs.stats.splits import Splits
@@ -20,8 +22,6 @@ if TYPE_CHECKING:
 # Numbers that one wave holds. On a CPU a wave should stay in the cache; a GPU wants it large.
 WAVE_VALUES_CPU = 6 * 2**20
 WAVE_VALUES_GPU = 2**26
-CACHED_VALUES = 2**25
-CORRUPTIONS = 512
 STEPS_AN_EPOCH = 12
 _UNSCALED = torch.amp.GradScaler("cpu", enabled=False)
 
@@ -45,7 +45,8 @@ class Job:
     def __init__(self, model: "Autoencoder", data: Data, splits: Splits) -> None:
         self.model, self.splits, self.endpoints = model, splits, data.endpoints
         self.ranks, self.seed = model.spread, seed_of(model)
-        self.inputs, self.truth = data.inputs(self.ranks.device), data.truth(self.ranks.device)
+        self.windows = PreparedWindows(model, data, self.ranks.device)
+        self.corruption = Corruption(model.noise, model.masking, self.seed)
         self.epoch_length = splits.epoch_length
         longest = int(self.epoch_length.max())
         self.batch_size = model.batch_size or min(max(math.ceil(longest / STEPS_AN_EPOCH), 16), 128)
@@ -54,9 +55,6 @@ class Job:
         self.learning: dict[int, Learning] = {}
         self.gathered = False
         self._restored: dict[int, Any] = {}
-        self._windows: dict[int, tuple[Tensor, Tensor]] = {}
-        self._room = torch.empty(2, 0, device=self.ranks.device)
-        self._corruptions: tuple[int, Tensor, Tensor] | None = None
 
     @property
     def mine(self) -> range:
@@ -67,17 +65,6 @@ class Job:
     def rounds(self) -> int:
         """Lightning's batches in an epoch: in each, every rank trains one wave."""
         return len(self.ranks.share(len(self.waves), 0))
-
-    def window(self, index: int) -> tuple[Tensor, Tensor]:
-        """Network inputs and targets `[people, width]` of a window, NaN where missing."""
-        if index in self._windows:
-            return self._windows[index]
-        span = self.model.layout.windows[index]
-        truth = None if self.truth is None else self.truth[span].T
-        tensors = self.model.prepare(self.inputs[span].T, index, truth)
-        if 2 * tensors[0].numel() * len(self._windows) < CACHED_VALUES:
-            self._windows[index] = tensors
-        return tensors
 
     def locate(self, member: int) -> tuple[int, int, int]:
         """A member's window, learner and penalty."""
@@ -91,7 +78,7 @@ class Job:
         for member in (member for wave in self.mine for member in self.waves[wave]):
             window, learner, penalty = self.locate(member)
             if window != loaded:
-                (inputs, targets), loaded = self.window(window), window
+                (inputs, targets), loaded = self.windows[window], window
             if penalty == 0:
                 people = np.flatnonzero((self.splits.train | model.frozen)[learner])
                 rows = torch.from_numpy(people).to(device)
@@ -139,7 +126,7 @@ class Job:
         model, layout, device = self.model, self.model.layout, self.ranks.device
         members, learning = self.waves[wave], self.learning[wave]
         windows, _, penalties = np.array([self.locate(member) for member in members]).T
-        inputs, targets = self._tables(range(windows[0], windows[-1] + 1))
+        inputs, targets = self.windows.joined(range(windows[0], windows[-1] + 1))
         draws = np.stack([self.draw(member, epoch) for member in members], axis=1)
         draws[0] += (windows - windows[0])[:, None] * len(self.endpoints)
         penalty = torch.tensor(layout.penalties, device=device)[penalties, None]
@@ -149,50 +136,9 @@ class Job:
         for step, batch in enumerate(torch.from_numpy(draws).to(device).tensor_split(steps, 2)):
             rows, corruptions = batch.flatten(1)
             seen, wanted = (_take(table, rows, len(members)) for table in (inputs, targets))
-            self._corrupt(seen, corruptions, epoch, bounds)
+            self.corruption.apply(seen, corruptions, epoch, bounds)
             loss = model.objective(learning.weights, seen.nan_to_num_(), wanted, penalty)
             self._step(learning.optimizer, loss, epoch + step / steps)
-
-    def _tables(self, windows: range) -> tuple[Tensor, Tensor]:
-        """The inputs and targets of some windows, one below the other."""
-        if len(windows) == 1:
-            return self.window(windows[0])
-        # Fresh memory for each wave would cost a page fault every thousand numbers.
-        if self._room.shape[1] < len(windows):
-            shape = len(self.endpoints), self.model.layout.width
-            self._room = self._room.new_empty(2, len(windows), *shape)
-        room = self._room[:, : len(windows)]
-        for place, window in enumerate(windows):
-            room[0, place], room[1, place] = self.window(window)
-        return room[0].flatten(0, 1), room[1].flatten(0, 1)
-
-    def _corrupt(
-        self, inputs: Tensor, rows: Tensor, epoch: int, bounds: tuple[Tensor, Tensor] | None
-    ) -> None:
-        """Add noise and hide variants, in place.
-
-        Drawing every number afresh would cost a fifth of a step, so each epoch draws a table of
-        corruptions and each person takes a random row of it.
-        """
-        model = self.model
-        if not (model.noise or model.masking):
-            return
-        if self._corruptions is None or self._corruptions[0] != epoch:
-            random = np.random.default_rng([self.seed, CORRUPTION, epoch])
-            strength = random.random((2, CORRUPTIONS, 1), np.float32)
-            shape = CORRUPTIONS, inputs.shape[-1]
-            tables = (
-                random.standard_normal(shape, np.float32) * strength[0] * model.noise,
-                random.random(shape, np.float32) >= strength[1] * model.masking,
-            )
-            noise, visible = (torch.from_numpy(table).to(inputs) for table in tables)
-            self._corruptions = epoch, noise, visible
-        if model.noise:
-            inputs += _take(self._corruptions[1], rows, len(inputs))
-            if bounds:
-                inputs.clamp_min_(bounds[0]).clamp_max_(bounds[1])
-        if model.masking:
-            inputs *= _take(self._corruptions[2], rows, len(inputs))
 
     def _step(self, optimizer: torch.optim.Optimizer, loss: Tensor, epochs_done: float) -> None:
         trainer = self.model.trainer

@@ -15,6 +15,7 @@ from lightning_radfs.models.layout import Layout, counts_major_allele
 from lightning_radfs.models.ranks import Ranks
 from lightning_radfs.models.sizing import MAX_PEOPLE, check_learners, check_limit, size_for
 from lightning_radfs.stats import splits as splitting
+from lightning_radfs.stats.endpoints import shared_controls, with_any
 from lightning_radfs.stats.missing import mean_of
 from lightning_radfs.stats.panel import flip
 from lightning_radfs.stats.sources import Genotypes
@@ -54,11 +55,6 @@ def seed_of(model: "Autoencoder") -> int:
     return int(os.environ.get("PL_GLOBAL_SEED", 0)) if model.seed is None else model.seed
 
 
-def with_any(endpoints: pd.DataFrame) -> pd.DataFrame:
-    """The endpoints and, if there are several, the paper's "at least one"."""
-    return endpoints.assign(any=endpoints.max(axis=1)) if endpoints.shape[1] > 1 else endpoints
-
-
 def make_splits(model: "Autoencoder", data: Data, seen: bool = False) -> splitting.Splits:
     """Cross-fitting, unless the model is frozen or a stage asks for the paper's resampling.
 
@@ -82,7 +78,7 @@ def make_splits(model: "Autoencoder", data: Data, seen: bool = False) -> splitti
     repeats = math.ceil((model.learners or folds) / folds)
     check_learners(folds * repeats, len(endpoints))
     if folds > 1:
-        return splitting.cross_fitted(splitting.shared_controls(endpoints), folds, repeats, seed)
+        return splitting.cross_fitted(shared_controls(endpoints), folds, repeats, seed)
     if len(model.penalties) > 1:
         raise InputError(
             "Choosing the penalty needs held-out people: give one value, or folds > 1."

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.models.job import CACHED_VALUES, Job
-from lightning_radfs.models.plan import with_any
+from lightning_radfs.models.job import Job
+from lightning_radfs.models.prepared import CACHED_VALUES
+from lightning_radfs.stats.endpoints import ANY, with_any
 from lightning_radfs.stats.products import fast_products
 
 CHUNK_VALUES_CPU = 2**17
@@ -60,7 +61,7 @@ class HeldOutErrors:
         learners = np.flatnonzero(splits.groups == endpoint)
         if not len(learners):
             raise InputError(f"No learners were resampled for endpoint {endpoint}.")
-        labels = self.job.endpoints if endpoint != "any" else with_any(self.job.endpoints)
+        labels = self.job.endpoints if endpoint != ANY else with_any(self.job.endpoints)
         is_case = np.tile(labels[endpoint].to_numpy() == 1, (len(learners), 1))
         cases, controls = (
             self._errors(window, learners, self._rows(people)).flatten(0, 2)
@@ -95,7 +96,7 @@ class HeldOutErrors:
         penalty: int | None = None,
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """A few learners at a time: their rows, and errors `[learners, rows, masks, width]`."""
-        model, (inputs, targets) = self.model, self.job.window(window)
+        model, (inputs, targets) = self.model, self.job.windows[window]
         members = model.layout.member(window, torch.from_numpy(learners).to(self.device), penalty)
         shown = None if visible is None else model.layout.pad(visible.to(inputs), 0)
         step = max(self._chunk // (rows.shape[1] * (1 if shown is None else len(shown))), 1)

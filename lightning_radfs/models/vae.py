@@ -13,7 +13,8 @@ from lightning_radfs.models.layout import Layout
 from lightning_radfs.models.likelihoods import LIKELIHOODS, LOG_NOISE_FLOOR, Gaussian
 from lightning_radfs.models.stack import Weights
 from lightning_radfs.stats.depth import at_common_depth
-from lightning_radfs.stats.regression import OPTIMIZERS, thin_svd
+from lightning_radfs.stats.regression import OPTIMIZERS
+from lightning_radfs.stats.svd import thin_svd
 
 CONTINUOUS_LAYERS = [32]
 # Continuous features start from principal components, which large or noisy steps would undo.

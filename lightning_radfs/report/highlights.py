@@ -3,6 +3,7 @@
 import pandas as pd
 
 from lightning_radfs.results.selection import Selection
+from lightning_radfs.stats.endpoints import UNION
 
 
 def best_of_each(rows: pd.DataFrame, total: int) -> pd.DataFrame:
@@ -15,7 +16,7 @@ def best_of_each(rows: pd.DataFrame, total: int) -> pd.DataFrame:
 def tested(selection: Selection) -> list[str]:
     """The endpoints and `any`, without the union, which only repeats them."""
     names = list(selection.table.endpoint.unique())
-    return [name for name in names if name != "union"] or names
+    return [name for name in names if name != UNION] or names
 
 
 def hits(selection: Selection) -> pd.DataFrame:

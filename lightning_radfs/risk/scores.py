@@ -7,18 +7,15 @@ import pandas as pd
 
 from lightning_radfs.data.study import Study
 from lightning_radfs.results.risk import VARIANT_FIELDS, Score
-from lightning_radfs.risk.fitting import MAX_VARIANTS, Recipe, fit_risk
-
-
-def outcomes(endpoints: pd.DataFrame) -> pd.DataFrame:
-    """The endpoints and, if there are several, `any`: its non-cases are the shared controls."""
-    return endpoints.assign(any=endpoints.max(axis=1)) if endpoints.shape[1] > 1 else endpoints
+from lightning_radfs.risk.fitting import MAX_VARIANTS, fit_risk
+from lightning_radfs.risk.recipe import Recipe
+from lightning_radfs.stats.endpoints import ANY, with_any
 
 
 def selected_variants(table: pd.DataFrame, endpoint: str) -> list[str]:
     """An endpoint's hits; for `any`, every endpoint's. Past the limit, lead variants go first."""
     hits = table[table.selected]
-    if endpoint != "any":
+    if endpoint != ANY:
         hits = hits[hits.endpoint == endpoint]
     hits = hits.assign(follower=hits.lead != hits.variant).sort_values(["follower", "p_adjusted"])
     return list(hits.variant.unique()[:MAX_VARIANTS])
@@ -26,7 +23,7 @@ def selected_variants(table: pd.DataFrame, endpoint: str) -> list[str]:
 
 def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) -> Score:
     """Fit on the people whose outcome is known. With no variants, the covariates stand alone."""
-    outcome = outcomes(study.endpoints)[endpoint].to_numpy(float)
+    outcome = with_any(study.endpoints)[endpoint].to_numpy(float)
     known = ~np.isnan(outcome)
     cohort = study.cohort.take(np.flatnonzero(study.cohort.variants.variant.isin(variants)))
     dosages, covariates = cohort.dosages().T[known], study.covariates.to_numpy(float)[known]

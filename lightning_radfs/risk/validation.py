@@ -7,15 +7,16 @@ import pandas as pd
 
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
-from lightning_radfs.risk.fitting import Recipe
-from lightning_radfs.risk.scores import fit_score, outcomes, predict, selected_variants
+from lightning_radfs.risk.recipe import Recipe
+from lightning_radfs.risk.scores import fit_score, predict, selected_variants
 from lightning_radfs.stats import performance
+from lightning_radfs.stats.endpoints import with_any
 from lightning_radfs.stats.ridge_logistic import sigmoid
 
 
 def check_folds(endpoints: pd.DataFrame, count: int) -> None:
     """Refuse more folds than an endpoint has cases or non-cases."""
-    for name, status in outcomes(endpoints).items():
+    for name, status in with_any(endpoints).items():
         cases, controls = (status == 1).sum(), (status == 0).sum()
         if min(cases, controls) < count:
             raise InputError(
@@ -42,7 +43,7 @@ def predict_fold(
     training = study.take(np.flatnonzero(~held_out))
     table = select(training)
     parts = []
-    for name, status in outcomes(study.endpoints).items():
+    for name, status in with_any(study.endpoints).items():
         variants = selected_variants(table, name)
         scored = held_out & status.notna().to_numpy()
         columns = {

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from lightning_radfs.stats.analysis import ANY, Analysis, Verdict, joined, verdicts
+from lightning_radfs.stats.analysis import Analysis
 from lightning_radfs.stats.discovery import Rule
+from lightning_radfs.stats.endpoints import ANY, UNION
 from lightning_radfs.stats.evidence.network import summarise_errors
 from lightning_radfs.stats.ks import above_quantile
 from lightning_radfs.stats.sources import Reconstruction, Spread, serially
 from lightning_radfs.stats.structure import MIN_MARKERS
-
-UNION = "union"
+from lightning_radfs.stats.verdicts import Verdict, joined, verdicts
 
 
 @dataclass(frozen=True)

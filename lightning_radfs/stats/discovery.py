@@ -9,11 +9,12 @@ import torch
 from scipy.special import ndtri, ndtri_exp
 from torch import Tensor
 
+from lightning_radfs.stats.effective_tests import EffectiveTests
 from lightning_radfs.stats.evidence.search import EVIDENCE, NetworkView, Search, shares_of
 from lightning_radfs.stats.evidence.single import single_probes
 from lightning_radfs.stats.findings import Finding, beside_leads
 from lightning_radfs.stats.multiplicity import step_down, step_up
-from lightning_radfs.stats.panel import EffectiveTests, Panel
+from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.probes import Outcome, Probes
 
 

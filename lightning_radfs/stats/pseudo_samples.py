@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from lightning_radfs.stats.regression import thin_svd
+from lightning_radfs.stats.svd import thin_svd
 
 Decoder = Callable[[Tensor], Tensor]
 

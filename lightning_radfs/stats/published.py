@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor
 
-from lightning_radfs.stats.analysis import Verdict
 from lightning_radfs.stats.ks import delta, ks_statistic, pooled_ks_p
 from lightning_radfs.stats.sources import Spread, serially
+from lightning_radfs.stats.verdicts import Verdict
 
 
 def pooled_verdict(

@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.stats.ridge_logistic import ridge_logistic
+from lightning_radfs.stats.svd import thin_svd
 
 OPTIMIZERS = {
     "adam": torch.optim.Adam,
@@ -46,25 +47,6 @@ class Regression:
             raise InputError(
                 "A regression's penalty, learning_rate, epochs and batch_size must be above 0."
             )
-
-
-def thin_svd(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Orthonormal `left` and orthogonal `right` with `rows = left @ right`, largest first.
-
-    It goes through the smaller Gram matrix, so time is linear in the longer side.
-
-    >>> thin_svd(torch.tensor([[0.0, 2, 0], [3, 0, 0]]))[1].abs()
-    tensor([[3., 0., 0.],
-            [0., 2., 0.]])
-    """
-    wide = len(rows) <= rows.shape[1]
-    size, vectors = torch.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
-    vectors = vectors.flip(1)[:, : int((size > 1e-6 * size[-1]).sum())]
-    if wide:
-        return vectors, vectors.T @ rows
-    left = rows @ vectors
-    length = left.norm(dim=0)
-    return left / length, (vectors * length).T
 
 
 def logistic(rows: Tensor, case: Tensor, how: Regression, generator: torch.Generator) -> Tensor:

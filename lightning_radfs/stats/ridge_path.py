@@ -7,7 +7,7 @@ seeds' own, plus the covariance of the draws round a seed, so no draw has to be 
 import torch
 from torch import Tensor
 
-from lightning_radfs.stats.regression import thin_svd
+from lightning_radfs.stats.svd import thin_svd
 
 # In units of the covariance's typical eigenvalue. The first discounts all variation that features
 # share, and the last none, which gives the order of a t-test.

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.stats.endpoints import shared_controls
 
 MIN_TRAINING_PEOPLE = 2
 # Without it, labels that a user shuffles with `default_rng(seed)` would line up with the folds.
@@ -37,13 +38,6 @@ class Splits:
     def epoch_length(self) -> np.ndarray:
         """People in each learner's epoch: the largest training set of its group."""
         return pd.Series(self.train.sum(1)).groupby(self.groups).transform("max").to_numpy()
-
-
-def shared_controls(endpoints: pd.DataFrame) -> np.ndarray:
-    """People with a known endpoint and none present; everyone if there are no endpoints."""
-    if endpoints.shape[1] == 0:
-        return np.ones(len(endpoints), dtype=bool)
-    return (endpoints.max(axis=1) == 0).to_numpy()
 
 
 def cross_fitted(controls: np.ndarray, folds: int, repeats: int, seed: int) -> Splits:

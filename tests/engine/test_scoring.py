@@ -63,7 +63,7 @@ def test_a_hidden_variant_has_no_path_to_any_output(make):
     visible = torch.ones(2, 12, dtype=torch.bool)
     visible[0, 9] = False
     before = model.reconstruction.errors(0, visible)
-    inputs, _ = model.job.window(0)
+    inputs, _ = model.job.windows[0]
     inputs[:, 9] = torch.linspace(-1, 1, len(inputs))
     after = model.reconstruction.errors(0, visible)
     assert torch.equal(before[0], after[0])

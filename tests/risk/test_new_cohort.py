@@ -13,8 +13,8 @@ from lightning_radfs import InputError
 from lightning_radfs.cli.main import main
 from lightning_radfs.data.study import load_study
 from lightning_radfs.results.risk import Risk
-from lightning_radfs.risk.fitting import Recipe
 from lightning_radfs.risk.new_cohort import apply_scores
+from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.score_file import load_scores, write_scores
 from lightning_radfs.risk.scores import fit_score, predict
 

@@ -7,8 +7,9 @@ import pytest
 from lightning_radfs import InputError
 from lightning_radfs.data.study import QC, load_study
 from lightning_radfs.risk import validation
-from lightning_radfs.risk.fitting import Recipe
-from lightning_radfs.risk.scores import outcomes, selected_variants
+from lightning_radfs.risk.recipe import Recipe
+from lightning_radfs.risk.scores import selected_variants
+from lightning_radfs.stats.endpoints import with_any
 
 
 def study_of(seed, effect=0.0):
@@ -65,7 +66,7 @@ def test_the_gain_is_over_the_covariates():
 
 def test_any_uses_every_endpoints_variants_and_leaves_unknowns_out():
     endpoints = pd.DataFrame({"a": [1, 0, np.nan, np.nan], "b": [0, 0, 1, np.nan]})
-    np.testing.assert_equal(outcomes(endpoints)["any"].to_numpy(), [1, 0, 1, np.nan])
+    np.testing.assert_equal(with_any(endpoints)["any"].to_numpy(), [1, 0, 1, np.nan])
     table = pd.DataFrame({"endpoint": ["a", "b", "any", "a"], "variant": list("wxyz")})
     table = table.assign(selected=[True, True, True, False], lead=table.variant, p_adjusted=0.01)
     assert selected_variants(table, "a") == ["w"]

@@ -4,11 +4,12 @@ import statsmodels.api as sm
 import torch
 from scipy import optimize, stats
 
+from lightning_radfs.stats.effective_tests import EffectiveTests
 from lightning_radfs.stats.firth import firth
 from lightning_radfs.stats.ks import delta, ks_statistic, pooled_ks_p
 from lightning_radfs.stats.multiplicity import step_down, step_up
 from lightning_radfs.stats.null import fit_null
-from lightning_radfs.stats.panel import EffectiveTests, Panel
+from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.probes import log_chi2_tail
 from lightning_radfs.stats.tails import contrast, saddlepoint_z
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
-from lightning_radfs.stats.evidence import strata
+from lightning_radfs.stats.evidence import pairs, triples
 from lightning_radfs.stats.evidence.enriched import enriched_probes
 from lightning_radfs.stats.evidence.focus import Focus
 from lightning_radfs.stats.evidence.network import anomaly_probes, ks_probes
 from lightning_radfs.stats.evidence.patterns import pattern_probes
+from lightning_radfs.stats.evidence.strata import stratified
 from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.probes import Outcome, Probes
 from lightning_radfs.stats.sources import Reconstruction
@@ -79,9 +80,7 @@ class Search:
         panel, outcome, plain, network = self.panel, self.outcome, self.plain, self.network
         if "genotypic" in self.shares:
             tried = self.focus.variants if panel.size > ALL_GENOTYPIC else panel.variants
-            yield from strata.stratified(
-                "genotypic", panel, outcome, tried, tried[:, None][:, :0], 1
-            )
+            yield from stratified("genotypic", panel, outcome, tried, tried[:, None][:, :0], 1)
         if self.pattern is not None:
             yield self.pattern
         if network and "ks" in self.shares:
@@ -91,15 +90,15 @@ class Search:
         if network and "anomaly" in self.shares:
             yield from anomaly_probes(panel, outcome, network.reconstruction, plain)
         if "pair" in self.shares:
-            pool = strata.pair_pool(panel, outcome.null, plain)
+            pool = pairs.pair_pool(panel, outcome.null, plain)
             self.searched["pair"] = len(pool)
-            yield from self._with_enriched(strata.pair_probes(panel, outcome, pool, distinct), 1)
+            yield from self._with_enriched(pairs.pair_probes(panel, outcome, pool, distinct), 1)
         if "triple" in self.shares:
-            pool, space = strata.triple_pool(panel, outcome.null, plain)
+            pool, space = triples.triple_pool(panel, outcome.null, plain)
             self.searched["triple"] = panel.size if len(pool) == space else len(pool)
-            yield from self._with_enriched(strata.triple_probes(panel, outcome, pool, space), 2)
+            yield from self._with_enriched(triples.triple_probes(panel, outcome, pool, space), 2)
 
-    def _with_enriched(self, stratified: Iterator[Probes], partners: int) -> Iterator[Probes]:
+    def _with_enriched(self, in_strata: Iterator[Probes], partners: int) -> Iterator[Probes]:
         enriched = enriched_probes(self.focus, self.outcome, partners)
-        for batches, part in ((stratified, 1 - ENRICHED[partners]), (enriched, ENRICHED[partners])):
+        for batches, part in ((in_strata, 1 - ENRICHED[partners]), (enriched, ENRICHED[partners])):
             yield from (replace(probes, cost=probes.cost / part) for probes in batches)
