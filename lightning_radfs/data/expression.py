@@ -31,6 +31,7 @@ class ExpressionDataModule(FeatureDataModule):
             default they are if they look it.
         id_column: The column of sample IDs, if it is not found by itself.
         ignore: Columns of numbers that are not features.
+        keep_outliers: Keep the samples that are on another scale than the rest.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class ExpressionDataModule(FeatureDataModule):
         counts: bool | None = None,
         id_column: str | None = None,
         ignore: list[str] | str | None = None,
+        keep_outliers: bool = False,
     ) -> None:
         super().__init__()
         self._sources = features, labels, _listed(unlabelled)
@@ -56,6 +58,7 @@ class ExpressionDataModule(FeatureDataModule):
             "features_in": features_in,
             "counts": counts,
             "id_column": id_column,
+            "keep_outliers": keep_outliers,
         }
 
     @cached_property

@@ -10,6 +10,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from lightning_radfs.data.expression_qc import (
+    look_like_counts,
+    on_scale,
+    require_counts,
+    usable,
+)
 from lightning_radfs.data.join import Roster, covariate_names, phenotype_columns
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.covariates import code_covariates, lacking_covariates
@@ -21,7 +27,6 @@ from lightning_radfs.io.tables import is_missing, read_table
 from lightning_radfs.stats.depth import at_common_depth, depth_reference
 
 MIN_CASES = 5
-MIN_OBSERVED = 0.5
 PATIENT = re.compile(r"(patient|subject|donor|participant|individual)[ ._-]?(id)?", re.IGNORECASE)
 
 
@@ -60,6 +65,7 @@ def load_expression(
     features_in: str | None,
     counts: bool | None,
     id_column: str | None,
+    keep_outliers: bool,
 ) -> ExpressionStudy:
     """Read and join a study, as `ExpressionDataModule` describes."""
     tables = [part for part in covariates if not covariate_names(part)]
@@ -76,16 +82,17 @@ def load_expression(
         given = _beside(table, samples, id_column).reindex(samples).add_prefix("covariate ")
         sheet, covariates = pd.concat([sheet, given], axis=1), [*covariates, *given.columns]
     values = torch.from_numpy(np.ascontiguousarray(read.values.to_numpy()))
-    values, features = _usable(values, read.values.columns, roster)
+    values, features = usable(values, read.values.columns, roster)
+    counts = look_like_counts(values) if counts is None else counts
+    if not (counts or keep_outliers):  # Counts are brought to one scale below.
+        values = on_scale(values, roster)
     patients = _patients(sheet, read.annotations, group, id_column)[roster.kept]
     sheet = sheet[roster.kept]
     coded, design = _code(sheet, endpoints, covariates, labels is not None, roster)
     groups = _groups(patients, values, roster.notes)
 
-    if counts is None:
-        counts = _look_like_counts(values)
     if counts:
-        _require_counts(values)
+        require_counts(values)
         typical, say = depth_reference(values)
         values = at_common_depth(values, typical, say)
         features = features.assign(typical_count=typical.tolist(), depth_weight=say.tolist())
@@ -145,24 +152,6 @@ def _beside(source: Any, samples: pd.Index, id_column: str | None) -> pd.DataFra
     return read_people(source, samples, id_column)
 
 
-def _usable(values: Tensor, names: pd.Index, roster: Roster) -> tuple[Tensor, pd.DataFrame]:
-    """Without empty samples, and features that are constant or mostly missing."""
-    observed = ~values.isnan()
-    roster.drop_where(~observed.any(1).numpy(), "no values")
-    sparse = (observed.sum(0) < MIN_OBSERVED * roster.kept.sum()).numpy()
-    constant = ~(np.fmax.reduce(values.numpy()) > np.fmin.reduce(values.numpy())) & ~sparse
-    for dropped, reason in ((sparse, "mostly missing"), (constant, "constant")):
-        roster.exclusions += [("feature", name, reason, "") for name in names[dropped]]
-        if dropped.any():
-            roster.notes.append(f"Dropped {dropped.sum():,} feature(s): {reason}.")
-    keep = ~(sparse | constant)
-    if keep.sum() < 2:
-        raise InputError("Fewer than two features vary and are known in half of the samples.")
-    if not (keep.all() and roster.kept.all()):
-        values = values[roster.kept][:, keep]
-    return values, pd.DataFrame({"name": names[keep]})
-
-
 def _code(
     sheet: pd.DataFrame, endpoints: list[str], covariates: list[str], given: bool, roster: Roster
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -219,20 +208,6 @@ def _groups(patients: np.ndarray, values: Tensor, notes: list[str]) -> np.ndarra
     return groups
 
 
-def _look_like_counts(values: Tensor) -> bool:
-    """Whole numbers that are not grades, or a transcriptome's worth of unlogged abundances."""
-    array = values.numpy()
-    least, most = np.nanmin(array), np.nanmax(array)
-    if least < 0 or most <= 20:
-        return False
-    return bool((array.shape[1] >= 1000 and most > 1000) or not (array % 1 > 0).any())
-
-
-def _require_counts(values: Tensor) -> None:
-    if (values < 0).any():
-        raise InputError("Counts cannot be negative. Are these values logged already?")
-
-
 def _aligned(
     extra: pd.DataFrame, features: pd.DataFrame, values: Tensor, number: int, notes: list[str]
 ) -> Tensor:
@@ -241,10 +216,10 @@ def _aligned(
     shared = features["name"].isin(extra.columns).sum()
     notes.append(f"Unlabelled table {number} adds {len(extra):,} samples, on {shared:,} features.")
     counts = "typical_count" in features
-    if _look_like_counts(other) != _look_like_counts(values):
+    if look_like_counts(other) != look_like_counts(values):
         raise InputError(f"Of the features and unlabelled table {number}, only one holds counts.")
     if not counts:
         return other - other.nanmean(0) + values.nanmean(0)
-    _require_counts(other)
+    require_counts(other)
     other = at_common_depth(other, *depth_reference(other))
     return other * values.nanmean(0) / other.nanmean(0)

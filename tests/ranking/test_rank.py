@@ -173,3 +173,23 @@ def test_tumours_are_told_from_normal_tissue(public_data):
     results = quick(public_data / "tcga" / "STAD.csv.gz", endpoints="tumour", pretrained="tcga-vae")
     assert results.ranking.summary.auc[0] > 0.9
     assert any("32 patients" in note for note in results.notes)
+
+
+@pytest.mark.parametrize("slip", [lambda row: 1000 * row, np.exp])
+def test_a_sample_in_other_units_does_not_hide_the_signal(expression, found, slip):
+    table, labels = expression(genes=1000)
+    table.iloc[0], table.iloc[3] = np.nan, slip(table.iloc[3])
+    results = radfs.rank(table.clip(0), labels, half_samples=2)
+    assert results.exclusions.set_index("reason").id["on another scale"] == "S003"
+    assert found(results.table) >= 9
+    assert results.ranking.summary.auc[0] > 0.95
+
+
+def test_outliers_are_kept_if_asked_for_or_if_they_could_be_the_cases(expression):
+    table, labels = expression()
+    table.iloc[1] += 50
+    assert radfs.ExpressionDataModule(table, labels, keep_outliers=True).study.exclusions.empty
+    table.iloc[3:11:2] += 50
+    study = radfs.ExpressionDataModule(table, labels).study
+    assert study.exclusions.empty
+    assert any(note.startswith("5 samples are far") for note in study.notes)
