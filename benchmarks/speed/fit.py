@@ -24,11 +24,18 @@ def cases(scale, data, scratch):
             peer=partial(run, sys.executable, "-c", "import lightning.pytorch.cli"),
             peer_name="importing lightning.pytorch.cli",
         )
-    stem = write_study(scratch / "study", 10_000 * scale)
+    yield from whole_run(scratch, 2000, 10_000 * scale, processes=True)
+    if scale == 10:
+        yield from whole_run(scratch, 20_000, 10_000, processes=False)
+
+
+def whole_run(scratch, people, variants, processes):
+    stem = write_study(scratch / "study", variants, people=people)
     genotypes, phenotypes = stem.with_suffix(".bed"), stem.with_suffix(".tsv")
-    size = f"2,000 × {10_000 * scale:,}, 6 endpoints, 5 covariates"
-    words = ["fit", "--data.genotypes", genotypes, "--data.phenotypes", phenotypes, "--out", out]
+    size = f"{people:,} × {variants:,}, 6 endpoints, 5 covariates"
+    words = ["fit", "--data.genotypes", genotypes, "--data.phenotypes", phenotypes]
     words += ["--data.endpoints", ENDPOINTS, "--data.covariates", COVARIATES]
+    words += ["--out", scratch / "run"]
     yield Case(
         "whole default run",
         size,
@@ -38,10 +45,11 @@ def cases(scale, data, scratch):
         peer_name="plink2 --glm firth-fallback",
     )
     words += ["--trainer.accelerator", "cpu"]
-    yield Case(
-        "two processes of one thread",
-        size,
-        command=partial(on_threads, 1, *words, "--trainer.devices", 2),
-        peer=partial(on_threads, 1, *words),
-        peer_name="one such process",
-    )
+    if processes:
+        yield Case(
+            "two processes of one thread",
+            size,
+            command=partial(on_threads, 1, *words, "--trainer.devices", 2),
+            peer=partial(on_threads, 1, *words),
+            peer_name="one such process",
+        )

@@ -20,21 +20,21 @@ ENDPOINTS = [f"y{k}" for k in range(6)]
 COVARIATES = [f"c{k}" for k in range(5)]
 
 
-def write_study(stem, variants, seed=0):
+def write_study(stem, variants, seed=0, people=PEOPLE):
     """A null PLINK fileset with LD between neighbours, six endpoints and five covariates."""
     rng = np.random.default_rng(seed)
     bar = np.repeat(rng.integers(13, 128, -(-variants // 10), np.uint8), 10)[:variants, None]
-    calls = np.zeros((variants, PEOPLE), np.int8)
+    calls = np.zeros((variants, people), np.int8)
     for _ in range(2):
         draws = rng.integers(256, size=calls.shape, dtype=np.uint8)
         copied = rng.integers(256, size=calls.shape, dtype=np.uint8) < 200
         for k in range(1, 10):
             np.copyto(draws[k::10], draws[k - 1 :: 10][: len(draws[k::10])], where=copied[k::10])
         calls += draws < bar
-    ids = [f"P{i}" for i in range(PEOPLE)]
+    ids = [f"P{i}" for i in range(people)]
     table = pd.DataFrame({"FID": ids, "IID": ids})
-    table[ENDPOINTS] = 1 + (rng.random((PEOPLE, 6)) < 0.07)
-    table[COVARIATES] = rng.normal(size=(PEOPLE, 5)).round(4)
+    table[ENDPOINTS] = 1 + (rng.random((people, 6)) < 0.07)
+    table[COVARIATES] = rng.normal(size=(people, 5)).round(4)
     write_bed(calls.T, table["y0"].to_numpy() - 1, stem)
     table.to_csv(stem.with_suffix(".tsv"), sep="\t", index=False)
     return stem

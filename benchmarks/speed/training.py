@@ -8,6 +8,7 @@ import lightning_radfs as radfs
 from benchmarks import plain_loop
 from benchmarks.speed.harness import Case
 from lightning_radfs.api.run import run
+from lightning_radfs.stats.products import fast_products
 
 LEARNERS, BATCH, VARIANTS = 50, 64, 122
 
@@ -70,6 +71,13 @@ def cases(scale, data, scratch):
         python=stacked,
         peer=lambda: products(LEARNERS * people * epochs),
         peer_name="the same operations as large matrix products",
+    )
+    yield Case(
+        "training, default options",
+        size,
+        python=stacked,
+        peer=fast_products()(lambda: products(LEARNERS * people * epochs)),
+        peer_name="those products through oneDNN",
     )
     yield Case(
         "whole job, shared ensemble",
