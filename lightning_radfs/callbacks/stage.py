@@ -8,6 +8,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.options import Configured
+from lightning_radfs.stats.products import full_precision
 
 
 class Stage(Configured, Callback, ABC):
@@ -34,5 +35,5 @@ class Stage(Configured, Callback, ABC):
         if not isinstance(pl_module, Autoencoder):
             raise InputError(f"{type(self).__name__} needs a subclass of radfs.Autoencoder.")
         pl_module.finish()
-        with torch.no_grad():
+        with torch.no_grad(), full_precision():
             self.run(trainer, pl_module)

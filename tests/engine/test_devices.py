@@ -9,6 +9,8 @@ import torch
 from lightning.pytorch.plugins import MixedPrecision
 
 import lightning_radfs as radfs
+from lightning_radfs.api.run import run
+from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.models.ranks import Ranks
 from lightning_radfs.stats.products import fast_products
 from tests.engine import parts
@@ -53,14 +55,14 @@ def test_a_killed_run_resumes_on_two_processes(tmp_path, alone):
 
 
 def test_a_lost_rank_is_an_error_and_one_process_can_finish(tmp_path, alone):
-    run = tmp_path / "run"
-    radfs.select(*parts.linked(), epochs=1, out=run)
-    earlier = (run / "selection.tsv").read_bytes()
+    out = tmp_path / "run"
+    radfs.select(*parts.linked(), epochs=1, out=out)
+    earlier = (out / "selection.tsv").read_bytes()
     done = command(*JOB, *TWO, "--out=run", *die(3, rank=1), cwd=tmp_path)
     assert done.returncode and "Traceback" not in done.stderr
-    assert (run / "selection.tsv").read_bytes() == earlier
+    assert (out / "selection.tsv").read_bytes() == earlier
     done = command(*JOB, "--out=run", "--ckpt_path=run/last.ckpt", cwd=tmp_path)
-    assert_same_run(done, run, alone)
+    assert_same_run(done, out, alone)
 
 
 def test_two_nodes_share_the_papers_rule_a_grid_and_cross_validation(tmp_path):
@@ -121,6 +123,24 @@ def test_fast_products_keep_float32_and_leave_torch_as_it_was():
         product = left @ right
     assert (product - left.double() @ right.double()).abs().max() < 1e-3  # bfloat16 gives 0.1
     assert torch.backends.mkldnn.matmul.fp32_precision == before
+
+
+def test_stages_keep_full_precision_when_torch_is_told_to_round():
+    backends, seen = (torch.backends.mkldnn.matmul, torch.backends.cuda.matmul), []
+
+    class Multiply(Stage):
+        def run(self, trainer, pl_module):
+            values = torch.full((256, 256), 1 + 2**-20, device=pl_module.device)
+            assert torch.equal(values @ torch.eye(256).to(values), values)
+            seen.extend(backend.fp32_precision for backend in backends)
+
+    torch.set_float32_matmul_precision("medium")
+    try:
+        run(radfs.DenoisingSparseAE(), radfs.GenotypeDataModule("demo"), [Multiply()], epochs=1)
+        assert [backend.fp32_precision for backend in backends] == ["bf16", "tf32"]
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert seen == ["ieee", "ieee"]
 
 
 @needs_gpu
