@@ -9,17 +9,19 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.speed.harness import Job
 
-REPEATED_BELOW = 10
+ROUNDS, ENOUGH_SECONDS = 5, 12
 
 
-def seconds(job: Job | None) -> float | None:
-    """One run of a slow job; the better of two for a quick one, whose first pays for imports."""
-    times: list[float] = []
-    while job and len(times) < 2 and sum(times) < REPEATED_BELOW:
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times, default=None)
+def seconds(*jobs: Job | None) -> list[float | None]:
+    """Each job's best time. They take turns, so that a slow spell of the machine hits them all."""
+    times: list[list[float]] = [[] for _ in jobs]
+    while max(map(len, times)) < ROUNDS and max(map(sum, times)) < ENOUGH_SECONDS:
+        for job, taken in zip(jobs, times, strict=True):
+            if job:
+                start = time.perf_counter()
+                job()
+                taken.append(time.perf_counter() - start)
+    return [min(taken, default=None) for taken in times]
 
 
 def main() -> None:
@@ -37,7 +39,7 @@ def main() -> None:
         for scale in args.scales:
             with TemporaryDirectory() as scratch:
                 for case in module.cases(scale, args.data, Path(scratch)):
-                    python, command, peer = map(seconds, (case.python, case.command, case.peer))
+                    python, command, peer = seconds(case.python, case.command, case.peer)
                     ratio = peer and peer / (python or command)
                     shown = [
                         "" if n is None else f"{n:.3g}" for n in (python, command, peer, ratio)

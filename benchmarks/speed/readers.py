@@ -66,7 +66,7 @@ def cases(scale: int, data: Path, scratch: Path) -> Iterator[Case]:
 
     def case(name: str, path: Path, variants: int, peer: partial, library: str) -> Case:
         command = partial(radfs, "check", "--data.genotypes", path)
-        size = f"{PEOPLE:,} x {variants:,}"
+        size = f"{PEOPLE:,} × {variants:,}"
         return Case(f"read {name}", size, partial(read_genotypes, path), command, peer, library)
 
     few, many = 2000 * scale, 20_000 * scale
@@ -89,17 +89,17 @@ def cases(scale: int, data: Path, scratch: Path) -> Iterator[Case]:
     genome = simulate("genome", many)
     for path in (genome.with_suffix(".pgen"), export(genome, ".bed", "--make-bed")):
         yield case(f"{path.suffix[1:]} calls", path, many, partial(bare_plink, path), "Pgenlib")
-    yield Case("study with QC, bed", f"{PEOPLE:,} x {many:,}", partial(load_study, path))
+    yield Case("study with QC, bed", f"{PEOPLE:,} × {many:,}", partial(load_study, path))
 
     random = np.random.default_rng(0)
     panel = pd.DataFrame(random.binomial(2, 0.3, (1000 * scale, 200))).add_prefix("rs")
     study = partial(load_study, panel, random.random(len(panel)) < 0.1)
-    yield Case("study with QC, DataFrame", f"{len(panel):,} x 200", study)
+    yield Case("study with QC, DataFrame", f"{len(panel):,} × 200", study)
     path, sheet = scratch / "panel.xlsx", panel.iloc[:, :50]
     sheet.to_excel(path)
     read, peer = partial(read_table, path), partial(bare_excel, path)
-    yield Case("read Excel", f"{len(sheet):,} x 50", read, None, peer, "openpyxl")
+    yield Case("read Excel", f"{len(sheet):,} × 50", read, None, peer, "openpyxl")
     path, wide = scratch / "wide.csv", pd.DataFrame(random.normal(8, 2, (300, 4000 * scale)))
     wide.round(2).add_prefix("g").to_csv(path)
     read, peer = partial(read_table, path), partial(pd.read_csv, path)
-    yield Case("read a wide table", f"300 x {wide.shape[1]:,}", read, None, peer, "pandas")
+    yield Case("read a wide table", f"300 × {wide.shape[1]:,}", read, None, peer, "pandas")

@@ -43,7 +43,7 @@ def products(people_steps):
 def cases(scale, data, scratch):
     people, epochs = 599 * scale, 20 if scale == 1 else 4
     dosages, endpoints = case_study(people)
-    size = f"{people:,} x {VARIANTS}, B = {LEARNERS}, {epochs} epochs"
+    size = f"{people:,} × {VARIANTS}, B = {LEARNERS}, {epochs} epochs"
     loaded = radfs.GenotypeDataModule(dosages)
     assert len(loaded.features) == VARIANTS
     values = torch.tensor(dosages.to_numpy(np.float32))

@@ -32,12 +32,12 @@ def cases(scale: int, data: Path, scratch: Path) -> Iterator[Case]:
     table = pd.concat([pd.DataFrame(cohort.dosages().T, columns=names)] * scale, ignore_index=True)
     table.to_csv(path := scratch / "dosages.csv", index_label="id")
     python = partial(predict, zoo.load(NAME), path)
-    size = f"{len(table):,} x {len(names):,}"
+    size = f"{len(table):,} × {len(names):,}"
     yield Case("predict", size, python, command("predict", NAME, "--genotypes", path))
 
     panel, listed = data / "imputed_chr20" / "reference.vcf.gz", scratch / "variants.txt"
     listed.write_text("\n".join(cohort.variants["variant"][: 120 * scale]))
     words = "pretrain", "--genotypes", panel, "--variants", listed
     yield Case(
-        "pretrain", f"300 x {120 * scale:,}", partial(pretrain, panel, listed), command(*words)
+        "pretrain", f"300 × {120 * scale:,}", partial(pretrain, panel, listed), command(*words)
     )
