@@ -15,7 +15,7 @@ VARIANTS = {
     "strong pattern, 25 learners": ("strong pattern beside noise", {"learners": 25}, {}),
 }
 # Slow rows get this share of the cohorts.
-FEWER = {"25 learners": 0.5, "1,000 variants": 0.3, "100,000 variants": 0.1}
+FEWER = {"25 learners": 0.5, "1,000 variants": 0.3, "2,000 variants": 0.3, "100,000 variants": 0.1}
 
 
 def main() -> None:

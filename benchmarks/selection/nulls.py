@@ -101,6 +101,16 @@ def hidden_ancestry(data, rng):
     return independent(populations(rng, home, 1000, 0.05), y=y)
 
 
+def drifted_haplotypes(data, rng, people=2000, fst=0.005):
+    """The same for populations that barely differ, on 2,000 variants in LD."""
+    draw, home = Draw(data, rng, people, 200), rng.integers(3, size=people)
+    for drawn, pool in zip(draw.drawn, draw.pools, strict=True):
+        for group in range(3):
+            shares = rng.dirichlet(np.full(len(pool), (1 - fst) / fst / len(pool)))
+            drawn[:, home == group] = rng.choice(len(pool), (2, (home == group).sum()), p=shares)
+    return draw.cohort(y=rng.random(people) < np.array([0.04, 0.1, 0.3])[home])
+
+
 def siblings(data, rng):
     """The 60 cases are 20 families of three siblings; 1,000 variants."""
     parents = rng.random((PEOPLE, 2, 2, 1000)) < rng.uniform(0.1, 0.5, 1000)
@@ -125,6 +135,7 @@ CONDITIONS: dict[str, Scenario] = {
     "calls missing more often in cases": missing_in_cases,
     "any of five correlated endpoints": five_endpoints,
     "undeclared ancestry, 1,000 variants": hidden_ancestry,
+    "faint ancestry, 2,000 variants in LD": drifted_haplotypes,
     "sibling cases, 1,000 variants": siblings,
     "100,000 variants": partial(no_signal, blocks=10_000),
 }

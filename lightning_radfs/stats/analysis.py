@@ -38,7 +38,7 @@ def prepare(panel: Panel, endpoints: Mapping[str, Tensor], structured: bool = Tr
         counts[ANY] = status.nansum(0).masked_fill(status.isnan().all(0), torch.nan)
     with fast_products():
         markers = structure.markers(panel) if structured else None
-        components = None if markers is None else structure.ancestry(markers)
+        components = None if markers is None else structure.ancestry(markers, panel)
     supplied = panel.covariates.shape[1]
     if components is not None:
         panel = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))

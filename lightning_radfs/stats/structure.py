@@ -15,6 +15,8 @@ MIN_MARKERS = 300
 MAX_CANDIDATES = 3000
 MAX_CONTROL_MARKERS = 1500
 MAX_COMPONENTS = 10
+NEIGHBOURS = 32  # markers whose LD is removed together
+ABOVE_NOISE = 1.02
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,17 @@ def markers(panel: Panel) -> Tensor | None:
     return unit_residuals(dosages[kept], panel.design) * panel.people**0.5
 
 
-def ancestry(markers: Tensor, limit: int = MAX_COMPONENTS) -> Tensor:
-    """`[people, components]`: the principal components that are neither noise nor one locus.
+def ancestry(markers: Tensor, panel: Panel) -> Tensor:
+    """`[people, components]`: the principal components that are neither noise, LD nor one locus.
 
-    A component must clear the Marchenko-Pastur edge, and load on many markers. That keeps a
-    long LD block, or the very pattern that the study is looking for, out of the covariates.
+    A component must clear the noise edge, and load on many markers. That keeps a long LD block,
+    or the very pattern that the study is looking for, out of the covariates.
     """
     count, people = markers.shape
+    freedom = max(people - panel.design.shape[1], 1)
+    run = min(max(freedom // 8, 1), NEIGHBOURS)
+    # Weak LD between neighbours would pass for ancestry, the more so the more people there are.
+    markers = torch.cat([_uncorrelated(rows) for rows in markers.split(run)])
     start = torch.randn(
         count, min(3 * MAX_COMPONENTS, people), generator=torch.Generator().manual_seed(0)
     )
@@ -72,8 +78,16 @@ def ancestry(markers: Tensor, limit: int = MAX_COMPONENTS) -> Tensor:
         basis = torch.linalg.qr(markers @ (markers.T @ basis)).Q
     turn, size, scores = torch.linalg.svd(basis.T @ markers, full_matrices=False)
     loaded = 1 / (basis @ turn).pow(4).sum(0)
-    real = (size > 1.05 * (count**0.5 + people**0.5)) & (loaded > max(count / 12, 40))
-    return scores[real][:limit].T.double()
+    # The Marchenko-Pastur edge, for independent runs of orthogonal rows.
+    edge = ((count - run) ** 0.5 + (freedom - run) ** 0.5) * (people / freedom) ** 0.5
+    real = (size > ABOVE_NOISE * edge) & (loaded > max(count / 12, 40))
+    return scores[real][:MAX_COMPONENTS].T.double()
+
+
+def _uncorrelated(rows: Tensor) -> Tensor:
+    """Standardised rows, each less its fit on those before it, and standardised again."""
+    correlation = rows @ rows.T / rows.shape[1] + 1e-3 * torch.eye(len(rows)).to(rows)
+    return torch.linalg.solve_triangular(torch.linalg.cholesky(correlation), rows, upper=False)
 
 
 def inflation(rows: Contrast, markers: Markers, design: Tensor) -> Tensor:

@@ -226,6 +226,32 @@ def test_undeclared_ancestry_gives_no_hit_but_a_true_variant_does():
     assert len(hits(judge(dosages[:, :290], y, evidence=("single",)))) > 2  # too few to see it
 
 
+def components(dosages, covariates=0):
+    noise = torch.randn(len(dosages), covariates, generator=torch.Generator().manual_seed(0))
+    y = torch.tensor(first(len(dosages) // 3, len(dosages))).double()
+    panel = Panel(torch.tensor(dosages.T.copy()).float(), noise.double(), y == 0)
+    analysis = prepare(panel, {"y": y})
+    assert analysis.markers
+    return analysis.panel.covariates[:, covariates:]
+
+
+@pytest.mark.parametrize("apart", [0, 0.03])
+def test_weak_ld_is_not_taken_for_ancestry_and_does_not_hide_it(apart):
+    rng = np.random.default_rng(14)
+    home, draws = rng.integers(2, size=6000), rng.random((2, 6000, 600))
+    copied = rng.random((2, 6000, 300)) < 0.37
+    draws[:, :, 1::2] = np.where(copied, draws[:, :, ::2], draws[:, :, 1::2])
+    found = components((draws < rng.normal(0.4, apart, (2, 600))[home]).sum(0))
+    assert found.shape[1] == bool(apart)
+    assert all(abs(np.corrcoef(scores, home)[0, 1]) > 0.6 for scores in found.T)
+
+
+@pytest.mark.parametrize(("people", "covariates"), [(60, 0), (100, 20), (300, 5)])
+def test_noise_gives_no_components(people, covariates):
+    dosages = calls(np.random.default_rng(15), variants=1000, people=people)
+    assert components(dosages, covariates).shape[1] == 0
+
+
 def test_related_cases_are_corrected_by_their_inflation():
     rng = np.random.default_rng(12)
     dosages = calls(rng, variants=1000)
