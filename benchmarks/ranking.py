@@ -11,7 +11,7 @@ import torch
 import lightning_radfs as radfs
 from benchmarks.ranking_published import published
 from benchmarks.ranking_scenarios import PEERS, PLANTED, SCENARIOS, Problem, cohort, order_by, plant
-from lightning_radfs.stats.ranking import Ranker, Recipe, Samples
+from lightning_radfs.ranking.ranker import Ranker, Recipe, Samples
 
 FIRST_SEED = 2000  # The method was developed on lower seeds.
 

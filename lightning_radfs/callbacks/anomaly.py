@@ -9,8 +9,8 @@ from lightning.pytorch import Trainer
 from torch import Tensor
 
 from lightning_radfs.callbacks.stage import Stage
+from lightning_radfs.ensemble.reconstruction import require_scored
 from lightning_radfs.models.base import Autoencoder
-from lightning_radfs.models.reconstruction import require_scored
 from lightning_radfs.stats.missing import observed
 
 RUN = 16  # windows that a rank scores at a time

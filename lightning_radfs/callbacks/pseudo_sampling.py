@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningModule, Trainer
 
-from lightning_radfs.callbacks.ranking_tables import EndpointRanking, joined
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
-from lightning_radfs.stats.ranking import Recipe
-from lightning_radfs.stats.ranking_checks import FOLDS
-from lightning_radfs.stats.regression import Regression
+from lightning_radfs.ranking.checks import FOLDS
+from lightning_radfs.ranking.ranker import Recipe
+from lightning_radfs.ranking.regression import Regression
+from lightning_radfs.ranking.tables import EndpointRanking, joined
 
 MAX_VALUES = 100_000_000
 # Time grows with the square of the smaller of the labelled samples and the features.

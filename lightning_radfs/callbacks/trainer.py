@@ -10,7 +10,7 @@ import torch
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch import Callback, Trainer
 
-from lightning_radfs.models.sizing import size_for
+from lightning_radfs.ensemble.sizing import size_for
 
 
 def trainer_defaults() -> dict[str, Any]:

@@ -22,8 +22,8 @@ from lightning_radfs.io.covariates import code_covariates, lacking_covariates
 from lightning_radfs.io.endpoints import code_endpoints, columns_of, require_cases
 from lightning_radfs.io.expression import Expression, check_size, on_features, read_expression
 from lightning_radfs.io.files import find_column
-from lightning_radfs.io.people import as_ids, read_people
 from lightning_radfs.io.tables import is_missing, read_table
+from lightning_radfs.io.tables.people import as_ids, read_people
 from lightning_radfs.stats.depth import at_common_depth, depth_reference
 
 MIN_CASES = 5

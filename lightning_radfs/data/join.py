@@ -14,7 +14,7 @@ from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.covariates import lacking_covariates
 from lightning_radfs.io.endpoints import code_endpoints, columns_of, parse_rule
 from lightning_radfs.io.files import find_column
-from lightning_radfs.io.people import read_people
+from lightning_radfs.io.tables.people import read_people
 
 
 class Roster:

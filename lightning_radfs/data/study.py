@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.data.duplicates import find_duplicates, informative
 from lightning_radfs.data.join import Roster, covariate_names, join_phenotypes, phenotype_columns
 from lightning_radfs.data.qc import QC, check_variants, person_call_rates, tally
+from lightning_radfs.data.qc.duplicates import find_duplicates, informative
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import align
 from lightning_radfs.io.cohort import Cohort

@@ -11,7 +11,7 @@ import pandas as pd
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.files import examples
-from lightning_radfs.io.subset import chromosome
+from lightning_radfs.io.genotypes.subset import chromosome
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 # In order of preference.

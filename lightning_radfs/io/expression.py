@@ -13,9 +13,9 @@ import pandas as pd
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.endpoints import columns_of
 from lightning_radfs.io.files import examples, existing, kind
-from lightning_radfs.io.matrix import LABEL_NAME
-from lightning_radfs.io.people import as_ids, index_by_id, indexed, unique_ids
+from lightning_radfs.io.genotypes.matrix import LABEL_NAME
 from lightning_radfs.io.tables import ID_NAME, as_number, is_missing, read_table
+from lightning_radfs.io.tables.people import as_ids, index_by_id, indexed, unique_ids
 
 MAX_VALUES = 100_000_000
 

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lightning_radfs.ensemble.layout import Layout
+from lightning_radfs.ensemble.stack import Stack, Weights, pair
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.inference import Inference
-from lightning_radfs.models.layout import Layout
-from lightning_radfs.models.stack import Stack, Weights, pair
 from lightning_radfs.stats.missing import mean_of, observed
 
 

@@ -9,14 +9,14 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import nn
 
+from lightning_radfs.ensemble.job import Job
+from lightning_radfs.ensemble.layout import Layout
+from lightning_radfs.ensemble.plan import make_layout, make_splits
+from lightning_radfs.ensemble.ranks import Ranks
+from lightning_radfs.ensemble.reconstruction import HeldOutErrors, choose_penalties
+from lightning_radfs.ensemble.stack import Stack
 from lightning_radfs.errors import InputError
 from lightning_radfs.models import checkpoint as checkpoints
-from lightning_radfs.models.job import Job
-from lightning_radfs.models.layout import Layout
-from lightning_radfs.models.plan import make_layout, make_splits
-from lightning_radfs.models.ranks import Ranks
-from lightning_radfs.models.reconstruction import HeldOutErrors, choose_penalties
-from lightning_radfs.models.stack import Stack
 from lightning_radfs.models.transfer import Transfer
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lightning_radfs.ensemble.stack import Weights
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.ensemble import Ensemble
-from lightning_radfs.models.stack import Weights
 from lightning_radfs.stats.panel import flip
 
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from torch import nn
 
+from lightning_radfs.ensemble.sizing import check_weights
 from lightning_radfs.errors import InputError
-from lightning_radfs.models.sizing import check_weights
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {
     "relu": nn.ReLU,

@@ -7,9 +7,9 @@ import pandas as pd
 import torch
 from torch import nn
 
+from lightning_radfs.ensemble.layout import Layout
+from lightning_radfs.ensemble.plan import Data, cohort_digest
 from lightning_radfs.errors import InputError
-from lightning_radfs.models.layout import Layout
-from lightning_radfs.models.plan import Data, cohort_digest
 
 if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder

@@ -6,14 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from lightning_radfs.ensemble.layout import Layout
+from lightning_radfs.ensemble.stack import Weights
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.layers import mlp
-from lightning_radfs.models.layout import Layout
 from lightning_radfs.models.likelihoods import LIKELIHOODS, LOG_NOISE_FLOOR, Gaussian
-from lightning_radfs.models.stack import Weights
+from lightning_radfs.ranking.regression import OPTIMIZERS
 from lightning_radfs.stats.depth import at_common_depth
-from lightning_radfs.stats.regression import OPTIMIZERS
 from lightning_radfs.stats.svd import thin_svd
 
 CONTINUOUS_LAYERS = [32]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.stats.itemsets import Itemset, carriage, genotype_shares
+from lightning_radfs.risk.itemsets import Itemset, carriage, genotype_shares
 
 
 def fill_missing(shares: np.ndarray, frequencies: np.ndarray) -> np.ndarray:

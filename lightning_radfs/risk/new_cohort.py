@@ -12,7 +12,7 @@ from lightning_radfs.io.covariates import level_words
 from lightning_radfs.io.endpoints import cell_values
 from lightning_radfs.io.files import examples, find_column
 from lightning_radfs.io.genotypes import read_genotypes
-from lightning_radfs.io.people import read_people
+from lightning_radfs.io.tables.people import read_people
 from lightning_radfs.results.risk import Score
 from lightning_radfs.stats.ridge_logistic import sigmoid
 

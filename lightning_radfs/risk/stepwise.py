@@ -5,13 +5,13 @@ from math import comb, log
 
 import numpy as np
 
-from lightning_radfs.risk.regression import LARGE_SD, RULE_SD, Regression
-from lightning_radfs.stats.itemsets import (
+from lightning_radfs.risk.itemsets import (
     Itemset,
     Miner,
     carriage,
     information,
 )
+from lightning_radfs.risk.regression import LARGE_SD, RULE_SD, Regression
 from lightning_radfs.stats.ridge_logistic import Posterior, sigmoid
 
 

@@ -16,7 +16,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import kind
 from lightning_radfs.io.genotypes import genotype_paths, is_paths
-from lightning_radfs.io.subset import Subset
+from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.denoising import DenoisingSparseAE
 from lightning_radfs.options import plain
@@ -128,7 +128,7 @@ def _repaired(panel: Any, cohort: Cohort, subset: Subset, random: np.random.Gene
     paths = genotype_paths(panel) if is_paths(panel) else []
     if {kind(path) for path in paths} - {".vcf", ".bcf"} or not paths:
         return cohort
-    from lightning_radfs.io.haplotypes import read_haplotypes
+    from lightning_radfs.io.genotypes.haplotypes import read_haplotypes
 
     if (haplotypes := read_haplotypes(paths, cohort, subset)) is None:
         return cohort

@@ -11,7 +11,7 @@ from lightning.pytorch.plugins import MixedPrecision
 import lightning_radfs as radfs
 from lightning_radfs.api.run import run
 from lightning_radfs.callbacks.stage import Stage
-from lightning_radfs.models.ranks import Ranks
+from lightning_radfs.ensemble.ranks import Ranks
 from lightning_radfs.stats.products import fast_products
 from tests.engine import parts
 from tests.engine.parts import assert_finds_the_demo, command, weights

@@ -7,8 +7,8 @@ from lightning.pytorch import Trainer
 import lightning_radfs as radfs
 from lightning_radfs import AnomalyScoring, DenoisingSparseAE, KSDeltaSelection
 from lightning_radfs.data.genotypes import DeviceCohort
+from lightning_radfs.ensemble import splits
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.stats import splits
 from lightning_radfs.stats.windows import ld_windows
 from tests.engine import parts
 from tests.engine.parts import fitted, linked

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lightning_radfs.data import duplicates
-from lightning_radfs.data.duplicates import find_duplicates
-from lightning_radfs.data.hardy_weinberg import exact_p
+from lightning_radfs.data.qc import duplicates
+from lightning_radfs.data.qc.duplicates import find_duplicates
+from lightning_radfs.data.qc.hardy_weinberg import exact_p
 from lightning_radfs.data.study import QC, load_study
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.genotypes import read_genotypes

@@ -5,9 +5,9 @@ import openpyxl
 import pytest
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.io import excel, tables
-from lightning_radfs.io.people import index_by_id
-from lightning_radfs.io.tables import read_table
+from lightning_radfs.io import tables
+from lightning_radfs.io.tables import excel, read_table
+from lightning_radfs.io.tables.people import index_by_id
 
 CLEAN = "id,dose,1936,centre\n0010500022,1.5,0,north\n1e5,2.25,1,south\nNA12878,NA,1,north\n"
 SAVED_AS = {

@@ -4,12 +4,12 @@ import torch
 from scipy import stats
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from lightning_radfs.ranking.checks import deal_folds, shuffled_labels
+from lightning_radfs.ranking.extremes import furthest, held_out_scores
+from lightning_radfs.ranking.pseudo_samples import decoded_spread, jitter
+from lightning_radfs.ranking.regression import Regression, logistic
+from lightning_radfs.ranking.ridge_path import RidgePath, as_target
 from lightning_radfs.stats.depth import at_common_depth, depth_reference
-from lightning_radfs.stats.extremes import furthest, held_out_scores
-from lightning_radfs.stats.pseudo_samples import decoded_spread, jitter
-from lightning_radfs.stats.ranking_checks import deal_folds, shuffled_labels
-from lightning_radfs.stats.regression import Regression, logistic
-from lightning_radfs.stats.ridge_path import RidgePath, as_target
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from lightning_radfs.risk import itemsets
 from lightning_radfs.risk.validation import assign_folds
-from lightning_radfs.stats import itemsets, performance
+from lightning_radfs.stats import performance
 from lightning_radfs.stats.ridge_logistic import ridge_logistic, sigmoid
 
 

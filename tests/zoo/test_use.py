@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import lightning_radfs as radfs
 from lightning_radfs.cli.main import main
 from lightning_radfs.io.genotypes import read_genotypes
-from lightning_radfs.io.haplotypes import read_haplotypes
-from lightning_radfs.io.subset import Subset
+from lightning_radfs.io.genotypes.haplotypes import read_haplotypes
+from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.zoo.prediction import predict
 from lightning_radfs.zoo.pretraining import pretrain
 

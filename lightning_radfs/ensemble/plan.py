@@ -10,11 +10,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from lightning_radfs.ensemble import splits as splitting
+from lightning_radfs.ensemble.layout import Layout, counts_major_allele
+from lightning_radfs.ensemble.ranks import Ranks
+from lightning_radfs.ensemble.sizing import MAX_PEOPLE, check_learners, check_limit, size_for
 from lightning_radfs.errors import InputError
-from lightning_radfs.models.layout import Layout, counts_major_allele
-from lightning_radfs.models.ranks import Ranks
-from lightning_radfs.models.sizing import MAX_PEOPLE, check_learners, check_limit, size_for
-from lightning_radfs.stats import splits as splitting
 from lightning_radfs.stats.endpoints import shared_controls, with_any
 from lightning_radfs.stats.missing import mean_of
 from lightning_radfs.stats.panel import flip

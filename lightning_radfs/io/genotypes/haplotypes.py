@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.subset import Subset
-from lightning_radfs.io.vcf import open_vcf, records
+from lightning_radfs.io.genotypes.subset import Subset
+from lightning_radfs.io.genotypes.vcf import open_vcf, records
 
 
 def read_haplotypes(paths: list[Path], cohort: Cohort, subset: Subset) -> np.ndarray | None:

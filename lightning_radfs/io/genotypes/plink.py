@@ -13,9 +13,9 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.codes import block_rows, check_size, fixed_point, stack
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import open_text
-from lightning_radfs.io.people import index_by_id
-from lightning_radfs.io.subset import Subset
+from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.io.tables import read_table
+from lightning_radfs.io.tables.people import index_by_id
 
 BIM_COLUMNS = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
 RENAMED = {

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from lightning_radfs.models.plan import Data
+from lightning_radfs.ensemble.plan import Data
 
 if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder

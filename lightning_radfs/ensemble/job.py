@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from lightning_radfs.models.corruption import CORRUPTIONS, Corruption
-from lightning_radfs.models.plan import Data, seed_of
-from lightning_radfs.models.prepared import PreparedWindows
-from lightning_radfs.models.randomness import BATCHES, LAYERS, WEIGHTS, seeded
-from lightning_radfs.models.stack import Weights
+from lightning_radfs.ensemble.corruption import CORRUPTIONS, Corruption
+from lightning_radfs.ensemble.plan import Data, seed_of
+from lightning_radfs.ensemble.prepared import PreparedWindows
+from lightning_radfs.ensemble.randomness import BATCHES, LAYERS, WEIGHTS, seeded
+from lightning_radfs.ensemble.splits import Splits
+from lightning_radfs.ensemble.stack import Weights
 from lightning_radfs.stats.products import fast_products
-from lightning_radfs.stats.splits import Splits
 
 if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_radfs.models.randomness import CORRUPTION
+from lightning_radfs.ensemble.randomness import CORRUPTION
 
 CORRUPTIONS = 512
 

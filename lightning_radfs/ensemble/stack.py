@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
+from lightning_radfs.ensemble.sizing import check_weights
 from lightning_radfs.models.layers import ACTIVATIONS
-from lightning_radfs.models.sizing import check_weights
 
 Weights = dict[str, Tensor]
 

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_radfs.ranking.ranker import Ranker, Samples
+from lightning_radfs.ranking.regression import Regression, logistic
+from lightning_radfs.ranking.ridge_path import RidgePath, strength
 from lightning_radfs.stats.panel import unit_residuals
 from lightning_radfs.stats.performance import auc_influence, auc_interval
-from lightning_radfs.stats.ranking import Ranker, Samples
-from lightning_radfs.stats.regression import Regression, logistic
-from lightning_radfs.stats.ridge_path import RidgePath, strength
 
 FOLDS = 5
 PERMUTATIONS = 399

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.stats.extremes import furthest, held_out_scores, on_their_side
-from lightning_radfs.stats.pseudo_samples import (
+from lightning_radfs.ranking.extremes import furthest, held_out_scores, on_their_side
+from lightning_radfs.ranking.pseudo_samples import (
     DISTRIBUTIONS,
     Decoder,
     balanced_draws,
     decoded_spread,
     jitter,
 )
-from lightning_radfs.stats.regression import Regression, logistic
-from lightning_radfs.stats.ridge_path import RidgePath, as_target, strength
+from lightning_radfs.ranking.regression import Regression, logistic
+from lightning_radfs.ranking.ridge_path import RidgePath, as_target, strength
 
 MAX_DRAWN_VALUES = 200_000_000
 

@@ -15,10 +15,10 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.codes import MAX_CATEGORIES, check_size, drained, stack
 from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.files import examples, existing, kind
-from lightning_radfs.io.matrix import from_array, from_table
-from lightning_radfs.io.people import index_by_id, indexed
-from lightning_radfs.io.subset import Listed, Subset, chromosome
+from lightning_radfs.io.genotypes.matrix import from_array, from_table
+from lightning_radfs.io.genotypes.subset import Listed, Subset, chromosome
 from lightning_radfs.io.tables import read_lines, read_table
+from lightning_radfs.io.tables.people import index_by_id, indexed
 
 # Module and function. Each imports its library, so it is loaded only when needed.
 READERS = {
@@ -107,7 +107,7 @@ def _read(
 ) -> Cohort:
     if kind(path) in READERS:
         module, function = READERS[kind(path)]
-        reader = getattr(import_module(f"lightning_radfs.io.{module}"), function)
+        reader = getattr(import_module(f"{__name__}.{module}"), function)
         return reader(path, subset, max(categories or 3, 3))
     table = read_table(path, [id_column] if id_column else [])
     header = [name.upper() for name in table.columns[:6]]

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.excel import sheet_lines
 from lightning_radfs.io.files import existing, kind, open_text
-from lightning_radfs.io.layout import NUMBER, Layout, find_layout
+from lightning_radfs.io.tables.excel import sheet_lines
+from lightning_radfs.io.tables.layout import NUMBER, Layout, find_layout
 
 MAX_CHARACTERS = 1_000_000_000
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.data import hardy_weinberg
+from lightning_radfs.data.qc import hardy_weinberg
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.subset import chromosome
+from lightning_radfs.io.genotypes.subset import chromosome
 
 # The kind ("person" or "variant"), ID, reason and detail.
 Exclusion = tuple[str, str, str, str]

@@ -9,12 +9,12 @@ from torch import Tensor
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.ranking import checks
+from lightning_radfs.ranking.ranker import Fit, Ranker, Recipe, Samples
+from lightning_radfs.ranking.regression import logistic
 from lightning_radfs.results.ranking import Ranking
-from lightning_radfs.stats import ranking_checks as checks
 from lightning_radfs.stats.null import design_matrix
 from lightning_radfs.stats.panel import unit_residuals
-from lightning_radfs.stats.ranking import Fit, Ranker, Recipe, Samples
-from lightning_radfs.stats.regression import logistic
 from lightning_radfs.stats.svd import thin_svd
 
 

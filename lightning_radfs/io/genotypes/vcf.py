@@ -16,9 +16,14 @@ from cyvcf2.cyvcf2 import set_htslib_log_level
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import kind, open_text
-from lightning_radfs.io.people import unique_ids
-from lightning_radfs.io.records import NO_ALLELE, Collector, count_alleles, expected_dosages
-from lightning_radfs.io.subset import Subset, chromosome
+from lightning_radfs.io.genotypes.records import (
+    NO_ALLELE,
+    Collector,
+    count_alleles,
+    expected_dosages,
+)
+from lightning_radfs.io.genotypes.subset import Subset, chromosome
+from lightning_radfs.io.tables.people import unique_ids
 
 R2_KEYS = ("R2", "DR2", "INFO", "AR2")
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")

@@ -11,10 +11,10 @@ from bgen import BgenReader
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.codes import check_size
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.oxford import read_sample, sample_path
-from lightning_radfs.io.people import unique_ids
-from lightning_radfs.io.records import Collector, expected_dosages
-from lightning_radfs.io.subset import Subset
+from lightning_radfs.io.genotypes.oxford import read_sample, sample_path
+from lightning_radfs.io.genotypes.records import Collector, expected_dosages
+from lightning_radfs.io.genotypes.subset import Subset
+from lightning_radfs.io.tables.people import unique_ids
 
 
 def read_bgen(path: Path, subset: Subset, categories: int) -> Cohort:

@@ -10,10 +10,10 @@ import pandas as pd
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import open_text
-from lightning_radfs.io.people import index_by_id
-from lightning_radfs.io.records import Collector, expected_dosages
-from lightning_radfs.io.subset import Subset
+from lightning_radfs.io.genotypes.records import Collector, expected_dosages
+from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.io.tables import read_table
+from lightning_radfs.io.tables.people import index_by_id
 
 
 def sample_path(path: Path) -> Path:

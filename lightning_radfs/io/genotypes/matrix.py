@@ -13,11 +13,11 @@ from lightning_radfs.io.codes import check_size
 from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.endpoints import columns_of
 from lightning_radfs.io.files import examples
-from lightning_radfs.io.letters import read_column
-from lightning_radfs.io.people import as_ids
-from lightning_radfs.io.records import Collector, count_alleles
-from lightning_radfs.io.subset import Subset
+from lightning_radfs.io.genotypes.letters import read_column
+from lightning_radfs.io.genotypes.records import Collector, count_alleles
+from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.io.tables import ID_NAME
+from lightning_radfs.io.tables.people import as_ids
 
 # A 0/1 label that passed for a variant would be reported as a discovery.
 LABEL_NAME = re.compile(

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_radfs.ensemble.job import Job
+from lightning_radfs.ensemble.prepared import CACHED_VALUES
 from lightning_radfs.errors import InputError
-from lightning_radfs.models.job import Job
-from lightning_radfs.models.prepared import CACHED_VALUES
 from lightning_radfs.stats.endpoints import ANY, with_any
 from lightning_radfs.stats.products import fast_products
 

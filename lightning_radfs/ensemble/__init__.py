@@ -1,0 +1,1 @@
+"""The stacked engine that trains many small networks at once: members, waves and ranks."""

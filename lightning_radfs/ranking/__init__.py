@@ -1,0 +1,1 @@
+"""Ranking features by extreme pseudo-sampling, without Lightning."""
