@@ -10,6 +10,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from lightning_radfs.data.covariates import (
+    code_covariates,
+    covariate_levels,
+    lacking_covariates,
+    level_codes,
+)
 from lightning_radfs.data.expression_qc import (
     look_like_counts,
     on_scale,
@@ -18,7 +24,6 @@ from lightning_radfs.data.expression_qc import (
 )
 from lightning_radfs.data.join import Roster, covariate_names, phenotype_columns
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.covariates import code_covariates, lacking_covariates
 from lightning_radfs.io.endpoints import code_endpoints, columns_of, require_cases
 from lightning_radfs.io.expression import Expression, check_size, on_features, read_expression
 from lightning_radfs.io.files import find_column
@@ -39,6 +44,7 @@ class ExpressionStudy:
         features: `name` and, for counts, the `typical_count` and `depth_weight` behind that depth.
         endpoints: 1 case, 0 non-case, NaN unlabelled.
         covariates: Numeric and of full rank among the labelled samples, and 0 for the others.
+        factors: As in `Study`, with -1 for unlabelled samples.
         groups: Samples of one patient, and copies of one sample, share a number.
         exclusions: As in `Study`.
         notes: How the input was read, in sentences that hold no ID.
@@ -48,6 +54,7 @@ class ExpressionStudy:
     features: pd.DataFrame
     endpoints: pd.DataFrame
     covariates: pd.DataFrame
+    factors: pd.DataFrame
     groups: np.ndarray
     exclusions: pd.DataFrame
     notes: list[str]
@@ -89,6 +96,10 @@ def load_expression(
     patients = _patients(sheet, read.annotations, group, id_column)[roster.kept]
     sheet = sheet[roster.kept]
     coded, design = _code(sheet, endpoints, covariates, labels is not None, roster)
+    labelled = sheet.loc[design.index]
+    factors = level_codes(
+        labelled, covariate_levels(labelled, covariates if coded.shape[1] else [])
+    )
     groups = _groups(patients, values, roster.notes)
 
     if counts:
@@ -110,6 +121,7 @@ def load_expression(
         features,
         coded.reindex(ids),
         design.reindex(ids, fill_value=0.0),
+        factors.reindex(ids, fill_value=-1),
         np.r_[groups, np.arange(len(groups), len(ids))],
         pd.DataFrame(roster.exclusions, columns=["kind", "id", "reason", "detail"]),
         roster.notes,

@@ -54,6 +54,7 @@ class GenotypeDataModule(FeatureDataModule):
         truth: True calls of the same people. By default, the dosages rounded.
         reading: Which part of the files to read.
         qc: What quality control drops.
+        group: The column that names each person's family. By default FID, if it groups people.
     """
 
     def __init__(
@@ -65,13 +66,14 @@ class GenotypeDataModule(FeatureDataModule):
         truth: Any = None,
         reading: Reading = Reading(),  # noqa: B008
         qc: QC = QC(),  # noqa: B008
+        group: str | None = None,
     ) -> None:
         super().__init__()
         if genotypes is None:
             raise InputError(
                 "Name the genotypes with --data.genotypes, or try --config configs/demo.yaml."
             )
-        self._sources: Any = genotypes, phenotypes, endpoints, covariates, truth, reading, qc
+        self._sources: Any = genotypes, phenotypes, endpoints, covariates, truth, reading, qc, group
         self._on_device: dict[tuple[str, torch.device], DeviceCohort] = {}
 
     @cached_property

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.data.covariates import lacking_covariates
 from lightning_radfs.data.qc import Exclusion
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.covariates import lacking_covariates
 from lightning_radfs.io.endpoints import code_endpoints, columns_of, parse_rule
 from lightning_radfs.io.files import find_column
 from lightning_radfs.io.tables.people import read_people
@@ -66,8 +66,8 @@ def join_phenotypes(
     covariates: Any,
     id_column: str | None,
     unnamed: bool,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Coded endpoints and raw covariates for everyone in the cohort.
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Coded endpoints, raw covariates and all columns for everyone in the cohort.
 
     People who lack either leave the roster. `unnamed` genotypes are an array, without IDs.
     """
@@ -93,7 +93,7 @@ def join_phenotypes(
         if both := used & set(sheet.columns):
             raise InputError(f"{min(both)!r} cannot be both an endpoint and a covariate.")
     else:
-        sheet = read(covariates).reindex(samples)
+        sheet = read(covariates).reindex(samples).drop(columns=["FID", "ID_1"], errors="ignore")
         sheet.columns = [re.sub("^phenotype", "covariate", name) for name in sheet.columns]
     coded = pd.DataFrame(index=samples)
     if endpoints or phenotypes is not None:
@@ -103,7 +103,7 @@ def join_phenotypes(
         roster.drop_where(coded.isna().all(axis=1), "no known endpoint")
     lacking = lacking_covariates(sheet, list(sheet.columns)).to_numpy()
     roster.drop({at: lacking[at] for at in np.flatnonzero(lacking != "")}, "missing covariate")
-    return coded, sheet
+    return coded, sheet, table
 
 
 def _by_row(source: Any, samples: pd.Index) -> Any:

@@ -7,15 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.data.covariates import (
+    code_covariates,
+    covariate_levels,
+    independent,
+    level_codes,
+)
+from lightning_radfs.data.groups import families_in, group_codes, sex_in
 from lightning_radfs.data.join import Roster, covariate_names, join_phenotypes, phenotype_columns
 from lightning_radfs.data.qc import QC, check_variants, person_call_rates, tally
 from lightning_radfs.data.qc.duplicates import find_duplicates, informative
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import align
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.covariates import code_covariates, covariate_levels, independent
 from lightning_radfs.io.endpoints import require_cases
-from lightning_radfs.io.files import examples
+from lightning_radfs.io.files import examples, find_column
 from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.stats.endpoints import shared_controls
 
@@ -51,6 +57,10 @@ class Study:
         endpoints: A column for each endpoint: 1 case, 0 non-case, NaN unknown. No columns when
             there are no phenotypes, as in pretraining.
         covariates: Numeric, complete and of full rank, without an intercept.
+        factors: A column for each covariate that has levels, with each person's place in `levels`.
+            Its terms in `covariates` are named `name=level`.
+        families: Relatives share a number. Without declared families, everyone has their own.
+        sex: 1 male, 2 female, 0 unknown.
         exclusions: Columns `kind` ("person" or "variant"), `id`, `reason` and `detail`.
         notes: How the input was read, in sentences that hold no person's ID.
         levels: The levels of each dummy-coded covariate, its reference first.
@@ -60,6 +70,9 @@ class Study:
     truth: Cohort | None
     endpoints: pd.DataFrame
     covariates: pd.DataFrame
+    factors: pd.DataFrame
+    families: np.ndarray
+    sex: np.ndarray
     exclusions: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     levels: dict[str, list[str]] = field(default_factory=dict)
@@ -77,6 +90,9 @@ class Study:
             truth=self.truth and self.truth.take(people=people),
             endpoints=self.endpoints.iloc[people],
             covariates=independent(self.covariates.iloc[people]),
+            factors=self.factors.iloc[people],
+            families=self.families[people],
+            sex=self.sex[people],
         )
 
     def require_counts(self, qc: QC) -> None:
@@ -100,6 +116,7 @@ def load_study(
     truth: Any = None,
     reading: Reading | None = None,
     qc: QC | None = None,
+    group: str | None = None,
 ) -> Study:
     """Read, join on ID and check a study. Every loss is listed in `Study.exclusions`.
 
@@ -113,16 +130,28 @@ def load_study(
         truth: True calls of the same people, in any genotype format.
         reading: Which part of the files to read.
         qc: What to drop.
+        group: The column that names each person's family. By default FID, if it groups people.
     """
     reading, qc = reading or Reading(), qc or QC()
     endpoints = [endpoints] if isinstance(endpoints, str) else [str(e) for e in endpoints or []]
-    labels = [*endpoints, *covariate_names(covariates), *(reading.ignore or [])]
+    labels = [
+        *endpoints,
+        *covariate_names(covariates),
+        *(reading.ignore or []),
+        *filter(None, [group]),
+    ]
     cohort = _read(genotypes, reading, labels + phenotype_columns(phenotypes, genotypes))
     roster = Roster(cohort.samples, list(cohort.notes))
     unnamed = isinstance(genotypes, np.ndarray)
-    coded, sheet = join_phenotypes(
+    coded, sheet, table = join_phenotypes(
         cohort, roster, phenotypes, endpoints, covariates, reading.id_column, unnamed
     )
+    tables = [cohort.labels.reindex(cohort.samples), table]
+    families, sex = families_in(tables), sex_in(tables)
+    if group:
+        columns = table.combine_first(tables[0]).reindex(cohort.samples)
+        families = group_codes(columns[find_column(group, columns)])
+    families = np.arange(len(table)) if families is None else families
     variants = np.ones(len(cohort.variants), dtype=bool)
     if qc.enabled:
         controls = shared_controls(coded)
@@ -138,7 +167,18 @@ def load_study(
         who = kind if count == 1 else {"person": "people", "variant": "variants"}[kind]
         notes.append(f"Dropped {count:,} {who}: {reason}.")
     notes, levels = roster.notes + notes, covariate_levels(sheet[roster.kept], list(sheet.columns))
-    study = Study(cohort, true_calls, coded[roster.kept], design, exclusions, notes, levels)
+    study = Study(
+        cohort,
+        true_calls,
+        coded[roster.kept],
+        design,
+        level_codes(sheet[roster.kept], levels),
+        pd.factorize(families[roster.kept])[0],
+        sex[roster.kept],
+        exclusions,
+        notes,
+        levels,
+    )
     study.require_counts(qc)
     return study
 

@@ -28,7 +28,7 @@ COMPARISONS = {
     ">": operator.gt,
     "<": operator.lt,
 }
-NOT_ENDPOINTS = {"sex", "gender", "pat", "mat", "missing", "fid", "iid"}
+NOT_ENDPOINTS = {"sex", "gender", "pat", "mat", "missing", "fid", "iid", "id_1"}
 
 
 @dataclass(frozen=True)

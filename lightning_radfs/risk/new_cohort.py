@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.data.covariates import level_words
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import Alignment, align
-from lightning_radfs.io.covariates import level_words
 from lightning_radfs.io.endpoints import cell_values
 from lightning_radfs.io.files import examples, find_column
 from lightning_radfs.io.genotypes import read_genotypes

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lightning_radfs.data.covariates import code_covariates
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.covariates import code_covariates
 from lightning_radfs.io.endpoints import code_endpoints
 
 

@@ -59,7 +59,7 @@ def index_by_id(
         choices = [c for c in named if known.isin(c[1]).any()] or choices
         choices.sort(key=lambda choice: -known.isin(choice[1]).sum())
     used, ids = choices[0]
-    table = table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), used)]
+    table = table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), used[-1:])]
     if len(ids) > 2 and ids[-1].casefold().rstrip(":") in ("total", "totals", "sum"):
         table, ids = table.iloc[:-1], ids[:-1]
     if "" in ids:  # Rows left empty but for a formula or a stray mark.

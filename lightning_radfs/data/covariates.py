@@ -34,13 +34,21 @@ def covariate_levels(table: pd.DataFrame, names: Sequence[str]) -> dict[str, lis
         if _is_scale(name, words, numbers):
             continue
         levels, counts = np.unique(level_words(table[name]), return_counts=True)
-        if len(levels) > max(2, len(table) / 3):
+        if len(levels) > max(2, len(table) * 0.6):
             raise InputError(
                 f"Covariate {name!r} is text with {len(levels)} levels ({examples(levels)}) for "
                 f"{len(table)} people. Group the levels, or give it as a number."
             )
         found[name] = [levels[counts.argmax()], *np.delete(levels, counts.argmax())]
     return found
+
+
+def level_codes(table: pd.DataFrame, levels: dict[str, list[str]]) -> pd.DataFrame:
+    """Each person's place among the levels of each covariate."""
+    codes = {
+        name: pd.Index(of).get_indexer(level_words(table[name])) for name, of in levels.items()
+    }
+    return pd.DataFrame(codes, table.index)
 
 
 def level_words(column: pd.Series) -> np.ndarray:

@@ -1,0 +1,47 @@
+"""Families and sex, from the columns that came with a study."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from lightning_radfs.io.tables import is_missing
+from lightning_radfs.io.tables.people import as_ids
+
+# With fewer values, or more people to a value, FID holds a population or a study's name.
+FEWEST_FAMILIES, LARGEST_FAMILY = 10, 50
+SEXES = {"1": 1, "m": 1, "male": 1, "man": 1, "2": 2, "f": 2, "female": 2, "woman": 2}
+
+
+def group_codes(column: pd.Series) -> np.ndarray:
+    """A number for each row, shared by rows with the same value. An unknown value is alone."""
+    names = [at if is_missing(name) else name for at, name in enumerate(as_ids(column))]
+    return pd.factorize(np.array(names, object))[0]
+
+
+def families_in(tables: Sequence[pd.DataFrame]) -> np.ndarray | None:
+    """The families of the first table whose FID groups people. PLINK writes 0 for no family."""
+    for table in tables:
+        for column in _defined(table, "FID", "ID_1"):
+            codes = group_codes(column.mask(as_ids(column) == "0"))
+            sizes = np.bincount(codes)
+            if FEWEST_FAMILIES <= len(sizes) < len(codes) and sizes.max() <= LARGEST_FAMILY:
+                return codes
+    return None
+
+
+def sex_in(tables: Sequence[pd.DataFrame]) -> np.ndarray:
+    """1 male, 2 female and 0 unknown, from the first column SEX that knows each person's."""
+    sex = np.zeros(len(tables[0]), int)
+    for table in tables:
+        for column in _defined(table, "SEX", "GENDER"):
+            words = as_ids(column).str.lower()
+            # A column of 0 and 1 alone does not say which is which.
+            if "2" in words or "0" not in words:
+                sex = np.where(sex > 0, sex, [SEXES.get(word, 0) for word in words])
+    return sex
+
+
+def _defined(table: pd.DataFrame, *names: str) -> list[pd.Series]:
+    found = [at for at, name in enumerate(table.columns) if str(name).upper() in names]
+    return [table.iloc[:, at] for at in found]
