@@ -1,6 +1,6 @@
 """Each person's reconstruction errors, from learners that never trained on that person."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,8 @@ from lightning_radfs.stats.products import fast_products
 
 CHUNK_VALUES_CPU = 2**17
 CHUNK_VALUES_GPU = 2**25
+# From outputs and targets to `[learners, rows, masks, values]`.
+Readout = Callable[[Tensor, Tensor], Tensor]
 
 
 class HeldOutErrors:
@@ -26,33 +28,47 @@ class HeldOutErrors:
         self.windows = job.model.layout.windows
         self._cache: dict[int, Tensor] = {}
 
-    @torch.no_grad()
     def errors(self, window: int, visible: Tensor | None = None) -> Tensor:
-        """Float32 `[masks, variants of the window, people]`, NaN where the call is missing.
-
-        `visible` is boolean `[masks, variants of the window]`; None hides nothing. A person's
-        error is the mean over the learners that held them out.
-        """
         if visible is None and window in self._cache:
             return self._cache[window]
-        people, learners = len(self.job.endpoints), np.arange(len(self.job.splits))
-        rows, counts = self._scored
-        masks, variants = 1 if visible is None else len(visible), self._variants(window)
-        errors = torch.empty(masks, variants, people, device=self.device)
-        # A layer with batch statistics would carry a variant from one mask to another.
-        step = max(self._chunk // rows.shape[1], 1) if self.model.stack.rowwise else 1
-        for start in range(0, masks, step):
-            shown = None if visible is None else visible[start : start + step]
-            # Row `people` collects the padding of the smaller folds.
-            total = errors.new_zeros(people + 1, min(step, masks - start), self.model.layout.width)
-            for some, each in self._chunks(window, learners, rows, shown):
-                total.index_add_(0, some.flatten(), each.flatten(0, 1))
-            mean = total[:people].div_(counts[:, None, None])
-            for mask in range(mean.shape[1]):
-                errors[start + mask] = mean[:, mask, :variants].T
+        errors = self._mean(window, visible, self.model.errors_of)[:, : self._variants(window)]
+        errors = errors.contiguous()
         if visible is None and errors.numel() * len(self._cache) < 2 * CACHED_VALUES:
             self._cache[window] = errors
         return errors
+
+    def expected(self, window: int, visible: Tensor | None = None) -> Tensor:
+        return self._mean(window, visible, lambda output, _: self.model.values_of(output, window))
+
+    def probabilities(self, window: int, visible: Tensor | None = None) -> Tensor:
+        chances = self._mean(
+            window, visible, lambda output, _: self.model.chances_of(output, window).flatten(-2)
+        )
+        return chances.unflatten(1, (-1, self._variants(window)))
+
+    @torch.no_grad()
+    def codes(self, window: int, visible: Tensor | None = None) -> Tensor:
+        model, inputs = self.model, self.job.windows[window][0].nan_to_num()[None]
+        weights = model.stack.weights(model.layout.member(window, torch.tensor([0])))
+        masks = [1] if visible is None else model.layout.pad(visible.to(inputs), 0)
+        return torch.stack([model.code_of(weights, inputs * m)[0][0].flatten(1).T for m in masks])
+
+    @torch.no_grad()
+    def _mean(self, window: int, visible: Tensor | None, read: Readout) -> Tensor:
+        """`[masks, values, people]`: the mean over the learners that held each person out."""
+        learners, (rows, counts) = np.arange(len(self.job.splits)), self._scored
+        # A layer with batch statistics would carry a variant from one mask to another.
+        step = max(self._chunk // rows.shape[1], 1) if self.model.stack.rowwise else 1
+        means = []
+        for shown in [None] if visible is None else visible.split(step):
+            total = None
+            for some, each in self._chunks(window, learners, rows, read, shown):
+                # The last row collects the padding of the smaller folds.
+                total = each.new_zeros(len(counts) + 1, *each.shape[2:]) if total is None else total
+                total.index_add_(0, some.flatten(), each.flatten(0, 1))
+            assert total is not None
+            means += [mask.T for mask in total[:-1].div_(counts[:, None, None]).unbind(1)]
+        return torch.stack(means)
 
     @torch.no_grad()
     def pooled(self, window: int, endpoint: str) -> tuple[Tensor, Tensor]:
@@ -85,17 +101,19 @@ class HeldOutErrors:
     def _errors(
         self, window: int, learners: np.ndarray, rows: Tensor, penalty: int | None = None
     ) -> Tensor:
-        return torch.cat([each for _, each in self._chunks(window, learners, rows, None, penalty)])
+        chunks = self._chunks(window, learners, rows, self.model.errors_of, None, penalty)
+        return torch.cat([each for _, each in chunks])
 
     def _chunks(
         self,
         window: int,
         learners: np.ndarray,
         rows: Tensor,
+        read: Readout,
         visible: Tensor | None = None,
         penalty: int | None = None,
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """A few learners at a time: their rows, and errors `[learners, rows, masks, width]`."""
+        """A few learners at a time: their rows, and what `read` makes of their outputs."""
         model, (inputs, targets) = self.model, self.job.windows[window]
         members = model.layout.member(window, torch.from_numpy(learners).to(self.device), penalty)
         shown = None if visible is None else model.layout.pad(visible.to(inputs), 0)
@@ -109,7 +127,7 @@ class HeldOutErrors:
             seen = seen.nan_to_num_() if shown is None else seen.nan_to_num_() * shown
             with fast_products():
                 output, _ = model.reconstruct(model.stack.weights(some), seen.flatten(1, 2))
-            yield people, model.errors_of(output.unflatten(1, seen.shape[1:3]), wanted)
+            yield people, read(output.unflatten(1, seen.shape[1:3]), wanted)
 
     @cached_property
     def _scored(self) -> tuple[Tensor, Tensor]:

@@ -33,33 +33,27 @@ class Inference(Ensemble):
         """Latent codes `[people, windows x code]`."""
         with self.evaluating():
             codes = [
-                self._encode(weights, inputs.nan_to_num()[None])[0][0].flatten(1)
+                self.code_of(weights, inputs.nan_to_num()[None])[0][0].flatten(1)
                 for _, weights, inputs, _ in self._windows(values, learner)
             ]
         return torch.cat(codes, 1)
 
     def decode(self, codes: Any, learner: int = 0) -> Tensor:
         """The mean reconstruction `[people, features]` of latent codes."""
-        model, layout, parts = self._model, self.layout, []
+        layout, parts = self.layout, []
         codes = torch.as_tensor(codes, dtype=torch.float32, device=self.device)
         with self.evaluating():
             blank = codes.new_zeros(1, 2, layout.width)
-            shape = self._encode(self._weights(0, learner), blank)[0].shape[2:]
+            shape = self.code_of(self._weights(0, learner), blank)[0].shape[2:]
             for window, code in enumerate(codes.chunk(len(layout.windows), 1)):
-                span = layout.windows[window]
                 output = self._decode(self._weights(window, learner), code.reshape(1, -1, *shape))
-                mean = model.expected(output[0])[:, : span.stop - span.start]
-                if not model.categorical:
-                    mean = model.restore(mean, layout.centre[span], layout.scale[span])
-                parts.append(layout.orient(mean, span))
+                parts.append(self.values_of(output[0], window))
         return torch.cat(parts, 1)
 
     def probabilities(self, values: Any, learner: int = 0) -> Tensor:
         """Genotype probabilities `[people, categories, features]`, for a categorical model."""
-        if not self._model.categorical:
-            raise InputError("This model reconstructs values, not genotype probabilities.")
-        chances = torch.cat([out.softmax(1) for out, _ in self._outputs(values, learner)], 2)
-        return torch.where(self.layout.flipped, chances.flip(1), chances)
+        outputs = enumerate(self._outputs(values, learner))
+        return torch.cat([self.chances_of(output, window) for window, (output, _) in outputs], 2)
 
     def anomaly(self, values: Any, learner: int = 0) -> Tensor:
         """Reconstruction errors `[people, features]`, NaN where the value is missing."""
@@ -106,7 +100,7 @@ class Inference(Ensemble):
 
     def reconstruct(self, weights: Weights, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Float32 outputs `[members, people, outputs, width]` and penalties `[members, people]`."""
-        code, penalty = self._encode(weights, inputs)
+        code, penalty = self.code_of(weights, inputs)
         return self._decode(weights, code), penalty
 
     def errors_of(self, output: Tensor, target: Tensor) -> Tensor:
@@ -114,6 +108,22 @@ class Inference(Ensemble):
         filled = target.nan_to_num().expand(*output.shape[:-2], -1)
         # Zero times NaN is NaN.
         return self._model.error(output, filled).add(target, alpha=0)
+
+    def values_of(self, output: Tensor, window: int) -> Tensor:
+        """The mean reconstruction `[..., features]` of a window, as the file counts it."""
+        model, layout, span = self._model, self.layout, self.layout.windows[window]
+        mean = model.expected(output)[..., : span.stop - span.start]
+        if not model.categorical:
+            mean = model.restore(mean, layout.centre[span], layout.scale[span])
+        return layout.orient(mean, span)
+
+    def chances_of(self, output: Tensor, window: int) -> Tensor:
+        """A window's genotype probabilities `[..., categories, features]`, as the file counts."""
+        if not self._model.categorical:
+            raise InputError("This model reconstructs values, not genotype probabilities.")
+        span = self.layout.windows[window]
+        chances = output[..., : span.stop - span.start].softmax(-2)
+        return torch.where(self.layout.flipped[span], chances.flip(-2), chances)
 
     def describe(self) -> str:
         """One sentence on the fitted ensemble, for the notes of a run."""
@@ -141,7 +151,7 @@ class Inference(Ensemble):
             f"{people}; epochs: {self.trainer.current_epoch}; penalty {chosen}{grid}."
         )
 
-    def _encode(self, weights: Weights, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def code_of(self, weights: Weights, inputs: Tensor) -> tuple[Tensor, Tensor]:
         return self._model.latent(self.stack("encoder", weights, inputs).float())
 
     def _decode(self, weights: Weights, code: Tensor) -> Tensor:

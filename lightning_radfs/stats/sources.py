@@ -21,7 +21,7 @@ class Genotypes(Protocol):
 
 
 class Reconstruction(Protocol):
-    """Reconstruction errors of each person, from learners that never trained on that person."""
+    """What the networks make of each person. Only learners that held a person out score them."""
 
     @property
     def windows(self) -> Sequence[slice]:
@@ -33,6 +33,19 @@ class Reconstruction(Protocol):
         `visible` is boolean `[masks, variants of the window]`. A hidden variant reaches the
         network as a missing call would, and still gets its error. None is one mask that hides
         nothing.
+        """
+
+    def expected(self, window: int, visible: Tensor | None = None) -> Tensor:
+        """Held-out mean dosages `[masks, variants, people]` of the file's allele, never NaN."""
+
+    def probabilities(self, window: int, visible: Tensor | None = None) -> Tensor:
+        """Held-out `[masks, classes, variants, people]`: class k is k of the file's allele."""
+
+    def codes(self, window: int, visible: Tensor | None = None) -> Tensor:
+        """Latent codes `[masks, units, people]`, all from the first learner.
+
+        One learner encodes everyone, so that a unit means the same in every person. Unlike the
+        other values these are not held out: it trained on the controls outside the first fold.
         """
 
 

@@ -30,6 +30,24 @@ def test_nobody_is_scored_by_a_learner_that_trained_on_them():
     torch.testing.assert_close(torch.cat(errors).T, total / 3)
 
 
+def test_held_out_probabilities_dosages_and_codes_equal_the_learners_own():
+    genotypes, phenotypes = linked()
+    genotypes["v9"] = 2 - genotypes["v9"]
+    model = fitted(DenoisingSparseAE(layers=[5], folds=3, window=8), genotypes, phenotypes)
+    span, network = model.layout.windows[1], model.reconstruction
+    visible = torch.ones(2, span.stop - span.start, dtype=torch.bool)
+    visible[1, 9 - span.start] = False
+    for mask, given in enumerate([genotypes, genotypes.assign(v9=np.nan)]):
+        for learner, scored in enumerate(model.job.splits.scored):
+            torch.testing.assert_close(
+                network.probabilities(1, visible)[mask].permute(2, 0, 1)[scored],
+                model.probabilities(given[scored], learner)[..., span],
+            )
+            expected = network.expected(1, visible)[mask].T[scored]
+            torch.testing.assert_close(expected, model(given[scored], learner)[:, span])
+        torch.testing.assert_close(network.codes(1, visible)[mask].T, model.encode(given)[:, 5:10])
+
+
 def test_a_network_that_memorises_noise_gives_cases_no_higher_scores():
     random = np.random.default_rng(0)
     genotypes, phenotypes = linked(people=80, blocks=100, size=1)
