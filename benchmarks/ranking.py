@@ -11,7 +11,9 @@ import torch
 import lightning_radfs as radfs
 from benchmarks.ranking_published import published
 from benchmarks.ranking_scenarios import PEERS, PLANTED, SCENARIOS, Problem, cohort, order_by, plant
-from lightning_radfs.ranking.ranker import Ranker, Recipe, Samples
+from lightning_radfs.ranking.options import Sampling
+from lightning_radfs.ranking.ranker import Ranker
+from lightning_radfs.ranking.samples import Samples
 
 FIRST_SEED = 2000  # The method was developed on lower seeds.
 
@@ -34,7 +36,11 @@ def without_vae(problem: Problem) -> list[str]:
     samples = Samples(values, values, values[:, :1], labels == 1, groups)
     width, generator = values.shape[1], torch.Generator()
     ranker = Ranker(
-        samples, lambda z: z.new_zeros(len(z), width), torch.full([width], 0.5), Recipe(), generator
+        samples,
+        lambda z: z.new_zeros(len(z), width),
+        torch.full([width], 0.5),
+        Sampling(),
+        generator,
     )
     weights = ranker.fit(samples, generator).weights
     return list(problem.genes.columns[weights.abs().argsort(descending=True)])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import lightning_radfs as radfs
 from lightning_radfs.api.run import read_checkpoint, run
@@ -19,7 +20,6 @@ from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.vae import VAE
 from lightning_radfs.results.run import Results
-from lightning_radfs.stats.ridge_logistic import sigmoid
 
 EPOCHS = 10
 
@@ -131,4 +131,4 @@ def classify(ranked: Autoencoder | str | Path, features: Any) -> pd.DataFrame:
         values = on_features(read_expression(features, features=names).values, names)
     codes = model.encode(values).cpu().numpy()
     odds = {name: codes @ np.array(fit[1:]) + fit[0] for name, fit in classifier.items()}
-    return pd.DataFrame(odds, values.index).apply(sigmoid)
+    return pd.DataFrame(odds, values.index).apply(expit)

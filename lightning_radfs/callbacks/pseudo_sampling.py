@@ -5,14 +5,18 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule, Trainer
+from torch import Tensor
 
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.vae import VAE
 from lightning_radfs.ranking.checks import FOLDS
-from lightning_radfs.ranking.ranker import Recipe
-from lightning_radfs.ranking.regression import Regression
-from lightning_radfs.ranking.tables import EndpointRanking, joined
+from lightning_radfs.ranking.method import rank_endpoint
+from lightning_radfs.ranking.options import Sampling
+from lightning_radfs.ranking.regression import Solver
+from lightning_radfs.ranking.samples import Embedding
+from lightning_radfs.ranking.tables import joined
 
 MAX_VALUES = 100_000_000
 # Time grows with the square of the smaller of the labelled samples and the features.
@@ -46,8 +50,8 @@ class ExtremePseudoSampling(Stage):
         variance: float = 1.0,
         distribution: str = "normal",
         residuals: bool = True,
-        latent_regression: Regression = Regression(),  # noqa: B008
-        final_regression: Regression = Regression(),  # noqa: B008
+        latent_regression: Solver = Solver(),  # noqa: B008
+        final_regression: Solver = Solver(),  # noqa: B008
         top: int = 50,
         half_samples: int = 20,
         alpha: float = 0.05,
@@ -55,15 +59,24 @@ class ExtremePseudoSampling(Stage):
         enabled: bool = True,
     ) -> None:
         super().__init__(enabled)
-        regressions = (
-            Regression(**how) if isinstance(how, dict) else how
+        latent, final = (
+            Solver(**how) if isinstance(how, dict) else how
             for how in (latent_regression, final_regression)
         )
         seeds = seeds.item() if isinstance(seeds, np.generic) else seeds
-        self.recipe = Recipe(seeds, draws, variance, distribution, residuals, *regressions)
-        if top < 1 or half_samples < 2 or not 0.005 <= alpha < 1:
-            raise InputError("top must be 1 or more, half_samples 2 or more, and alpha 0.005 to 1.")
-        self.top, self.half_samples, self.alpha, self.export = top, half_samples, alpha, export
+        self.sampling = Sampling(
+            seeds,
+            draws,
+            variance,
+            distribution,
+            residuals,
+            latent,
+            final,
+            top,
+            half_samples,
+            alpha,
+            export,
+        )
         self.classifier: dict[str, list[float]] = {}
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -96,12 +109,12 @@ class ExtremePseudoSampling(Stage):
         data: Any = trainer.datamodule  # type: ignore[attr-defined]
         if not (pl_module.layout.origin["blind"] or pl_module.frozen):
             raise InputError("Ranking needs a model whose training did not depend on labels.")
-        values = data.inputs(pl_module.device)[:].T
+        seed = pl_module.job.seed
 
         def rank(endpoint: str) -> Any:
             with torch.autocast(pl_module.device.type, enabled=False):
-                job = EndpointRanking(pl_module, values, data.study, endpoint, self.recipe)
-                return job.ranking(self.top, self.half_samples, self.alpha, self.export)
+                embedding = _embed(pl_module, data.inputs(pl_module.device)[:].T)
+                return rank_endpoint(embedding, data.study, endpoint, self.sampling, seed)
 
         ranking = joined(pl_module.spread(rank, list(data.endpoints.columns)))
         self.classifier = {name: row.tolist() for name, row in ranking.classifier.iterrows()}
@@ -110,3 +123,21 @@ class ExtremePseudoSampling(Stage):
     def state_dict(self) -> dict[str, Any]:
         """The latent classifier, so that a checkpoint can classify new samples."""
         return {"classifier": self.classifier} if self.classifier else {}
+
+
+def _embed(model: Autoencoder, values: Tensor) -> Embedding:
+    layout, vae = model.layout, model if isinstance(model, VAE) else None
+
+    def scale(values: Tensor) -> Tensor:
+        return (model.transform(values) - layout.centre).div_(layout.scale)
+
+    def unscale(scaled: Tensor) -> Tensor:
+        values = scaled * layout.scale + layout.centre
+        if model.categories:
+            return values.clamp(0, model.categories - 1)
+        return values.expm1().clamp(min=0) if vae and vae.counts else values
+
+    names, noise = np.array(layout.features["name"], object), vae.noise_variance() if vae else None
+    return Embedding(
+        names, values, model.encode(values), scale, unscale, lambda z: scale(model.decode(z)), noise
+    )

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_radfs.ranking.ranker import Ranker, Samples
-from lightning_radfs.ranking.regression import Regression, logistic
+from lightning_radfs.ranking.ranker import Ranker
+from lightning_radfs.ranking.regression import Solver, logistic
 from lightning_radfs.ranking.ridge_path import RidgePath, strength
+from lightning_radfs.ranking.samples import Samples
 from lightning_radfs.stats.panel import unit_residuals
 from lightning_radfs.stats.performance import auc_influence, auc_interval
 
@@ -65,7 +66,7 @@ def held_out(
 
     Each fold is scored by a ridge logistic fit to the `top` features of the others' ranking.
     """
-    case, ridge = samples.case, Regression(penalty=5.0)
+    case, ridge = samples.case, Solver(penalty=5.0)
     folds = deal_folds(case, samples.groups, FOLDS, generator)
     scores = samples.values.new_zeros(len(case))
     for fold in folds.unique():

@@ -20,7 +20,7 @@ OPTIMIZERS = {
 
 
 @dataclass(frozen=True)
-class Regression:
+class Solver:
     """How a regression is fitted.
 
     Args:
@@ -49,7 +49,7 @@ class Regression:
             )
 
 
-def logistic(rows: Tensor, case: Tensor, how: Regression, generator: torch.Generator) -> Tensor:
+def logistic(rows: Tensor, case: Tensor, how: Solver, generator: torch.Generator) -> Tensor:
     """The intercept, then the weights, of `case` on the columns of `rows`."""
     if how.optimizer != "exact":
         return _descend(rows, case.to(rows.dtype), how, generator)
@@ -64,7 +64,7 @@ def logistic(rows: Tensor, case: Tensor, how: Regression, generator: torch.Gener
     return torch.cat([fit[:1] - mean @ weights, weights])
 
 
-def _descend(rows: Tensor, case: Tensor, how: Regression, generator: torch.Generator) -> Tensor:
+def _descend(rows: Tensor, case: Tensor, how: Solver, generator: torch.Generator) -> Tensor:
     with torch.enable_grad():
         fit = rows.new_zeros(1 + rows.shape[1], requires_grad=True)
         optimizer = OPTIMIZERS[how.optimizer]([fit], lr=how.learning_rate)

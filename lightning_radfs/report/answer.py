@@ -1,14 +1,12 @@
 """What a run found, in plain words."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from lightning_radfs.report import highlights
-from lightning_radfs.report.formats import counted, decimal, interval, p_value, percent
-from lightning_radfs.results.ranking import Ranking
+from lightning_radfs.report.formats import counted, decimal, percent
 from lightning_radfs.results.selection import Selection
 
 
@@ -33,7 +31,7 @@ class Answer:
     trusted: bool = True
 
 
-def _listed(names: list[str], limit: int = 5, word: str = "and") -> str:
+def listed(names: list[str], limit: int = 5, word: str = "and") -> str:
     if len(names) > limit:
         names = [*names[:limit], f"{len(names) - limit:,} more"]
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} {word} {names[-1]}"
@@ -41,7 +39,7 @@ def _listed(names: list[str], limit: int = 5, word: str = "and") -> str:
 
 def _outcomes(names: list[str]) -> str:
     named = [name for name in names if name != "any"]
-    return _listed(named, 6, "or") if named else "having any of the endpoints"
+    return listed(named, 6, "or") if named else "having any of the endpoints"
 
 
 def of_selection(selection: Selection, endpoints: pd.DataFrame) -> Answer:
@@ -69,9 +67,9 @@ def of_selection(selection: Selection, endpoints: pd.DataFrame) -> Answer:
 def _found(hits: pd.DataFrame) -> str:
     leads = highlights.leads(hits)
     if len(leads) == len(hits):
-        return f"{counted(len(hits), 'variant')}: {_listed(list(hits.variant))}."
+        return f"{counted(len(hits), 'variant')}: {listed(list(hits.variant))}."
     clumps = counted(len(leads), "LD clump")
-    return f"{counted(len(hits), 'variant')} in {clumps}, led by {_listed(list(leads.variant))}."
+    return f"{counted(len(hits), 'variant')} in {clumps}, led by {listed(list(leads.variant))}."
 
 
 def _not_found(selection: Selection, endpoint: str) -> str:
@@ -108,38 +106,3 @@ def _assurance(selection: Selection, endpoints: int, hits: int) -> str:
     if hits:
         return f"{text} An association is not a cause, and needs replication in another cohort."
     return f"{text} Finding nothing does not rule out effects smaller than those below."
-
-
-def _detectable_shift(cases: int, controls: int, features: int) -> float:
-    """For a normal test of two independent groups, at 5% after Bonferroni's correction."""
-    z = NormalDist().inv_cdf
-    return (z(0.8) - z(0.025 / features)) * (1 / cases + 1 / controls) ** 0.5
-
-
-def of_ranking(ranking: Ranking) -> Answer:
-    """Whether the ranking means anything, and what leads it."""
-    findings = []
-    for row in ranking.summary.itertuples():
-        table = ranking.table[ranking.table.endpoint == row.endpoint]
-        shift = _detectable_shift(row.n_cases, row.n_controls, len(table))
-        text = (
-            "No signal: this ranking is no better than one of shuffled labels. Groups of this size "
-            f"give 80% power for a lone feature that differs by about {shift:.1f} standard "
-            "deviations."
-        )
-        if row.signal:
-            top = table.feature[table["rank"] <= 5]
-            text = f"Led by {_listed(list(top))} (p for any signal: {p_value(row.p_signal)})."
-        if pd.notna(row.auc):
-            auc = interval(row.auc, row.auc_low, row.auc_high)
-            text += f" The top {row.top} features have a held-out AUC of {auc}."
-        findings.append(Finding(row.endpoint, row.n_cases, row.n_controls, row.signal, text))
-    names = [finding.endpoint for finding in findings if finding.found]
-    headline = "Nothing was found: the features do not tell cases from controls."
-    if names:
-        headline = f"The features tell cases from controls for {_listed(names, 6)}."
-    assurance = (
-        "A ranking orders features; it does not test each one, and some of its top features may "
-        "be noise. Stability shows which would stay on top in another sample."
-    )
-    return Answer(headline, assurance, findings)

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from lightning_radfs import __version__
@@ -20,15 +18,13 @@ from lightning_radfs.report import (
     highlights,
     hit_plots,
     performance_plots,
-    ranking_plots,
+    ranking_section,
     scan_plots,
     study_plots,
 )
-from lightning_radfs.results.ranking import Ranking
 from lightning_radfs.results.run import Results
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.risk.pgs_catalog import obstacle
-from lightning_radfs.stats.performance import roc_curve
 
 Figures = Iterator[tuple[str, Figure]]
 
@@ -77,8 +73,8 @@ def _content(results: Results) -> dict[str, Any]:
         tables["hits"] = highlights.leads(highlights.hits(selection))
         tables["groups"] = highlights.variant_groups(selection)
     if ranking := results.ranking:
-        answers.append(answer.of_ranking(ranking))
-        tables["features"] = ranking.table[ranking.table["rank"] <= 20]
+        answers.append(ranking_section.answer(ranking))
+        tables["features"] = ranking_section.leading(ranking)
     if results.risk:
         tables["terms"] = results.risk.terms
         for name, score in results.risk.scores.items():
@@ -105,7 +101,7 @@ def _figures(results: Results, who: str, unit: str) -> Figures:
     if results.selection:
         yield from _selection_figures(results.selection)
     if results.ranking:
-        yield from _ranking_figures(results.ranking)
+        yield from ranking_section.figures(results.ranking)
     if results.risk and len(results.risk.curves):
         aucs = results.risk.performance.set_index("endpoint").auc.to_dict()
         yield "risk_roc", performance_plots.roc(results.risk.curves, aucs)
@@ -140,17 +136,3 @@ def _selection_figures(selection: Selection) -> Figures:
     if len(selection.errors) and len(errors := selection.errors.dropna(subset="error")):
         top = highlights.best_of_each(errors[["endpoint", "variant"]].drop_duplicates(), 6)
         yield "errors", hit_plots.errors(top.merge(errors))
-
-
-def _ranking_figures(ranking: Ranking) -> Figures:
-    top = ranking.table[ranking.table["rank"] <= 20]
-    yield "top_features", ranking_plots.top_features(highlights.best_of_each(top, 30))
-    if len(ranking.latent):
-        yield "latent", ranking_plots.latent(ranking.latent)
-    if len(ranking.held_out):
-        curves = []
-        for name, rows in ranking.held_out.groupby("endpoint", sort=False):
-            x, y = roc_curve(rows.case.to_numpy(bool), rows.score.to_numpy(), np.zeros(len(rows)))
-            curves.append(pd.DataFrame({"endpoint": name, "curve": "roc", "x": x, "y": y}))
-        aucs = ranking.summary.set_index("endpoint").auc.to_dict()
-        yield "ranking_roc", performance_plots.roc(pd.concat(curves), aucs)

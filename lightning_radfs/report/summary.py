@@ -1,6 +1,6 @@
 """The few lines that the command prints at the end of a run."""
 
-from lightning_radfs.report import answer
+from lightning_radfs.report import answer, ranking_section
 from lightning_radfs.report.formats import counted
 from lightning_radfs.results.run import Results
 
@@ -13,7 +13,7 @@ def summarise(results: Results) -> str:
     if results.selection:
         answers.append(answer.of_selection(results.selection, results.endpoints))
     if results.ranking:
-        answers.append(answer.of_ranking(results.ranking))
+        answers.append(ranking_section.answer(results.ranking))
     for found in answers:
         lines += ["", found.headline, found.assurance]
         lines += [

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from lightning_radfs.ranking.checks import deal_folds, shuffled_labels
 from lightning_radfs.ranking.extremes import furthest, held_out_scores
 from lightning_radfs.ranking.pseudo_samples import decoded_spread, jitter
-from lightning_radfs.ranking.regression import Regression, logistic
+from lightning_radfs.ranking.regression import Solver, logistic
 from lightning_radfs.ranking.ridge_path import RidgePath, as_target
 from lightning_radfs.stats.depth import at_common_depth, depth_reference
 
@@ -44,7 +44,7 @@ def test_weights_are_in_standard_errors_and_end_at_the_t_test(generator):
 def test_exact_logistic_equals_scikit_learn(generator, columns):
     rows = torch.randn(50, columns, generator=generator) + 1
     case = rows[:, 0] + torch.randn(50, generator=generator) > 1.5
-    fit = logistic(rows, case, Regression(penalty=2.0), generator)
+    fit = logistic(rows, case, Solver(penalty=2.0), generator)
     peer = LogisticRegression(C=0.5, tol=1e-9, max_iter=1000).fit(rows.double(), case)
     np.testing.assert_allclose(fit, np.r_[peer.intercept_, peer.coef_[0]], atol=2e-3)
 
@@ -52,8 +52,8 @@ def test_exact_logistic_equals_scikit_learn(generator, columns):
 def test_gradient_descent_reaches_the_exact_fit(generator):
     rows = torch.randn(50, 3, generator=generator)
     case = rows[:, 0] + torch.randn(50, generator=generator) > 0
-    descent = Regression("adam", penalty=2.0, learning_rate=0.05, epochs=200)
-    exact = logistic(rows, case, Regression(penalty=2.0), generator)
+    descent = Solver("adam", penalty=2.0, learning_rate=0.05, epochs=200)
+    exact = logistic(rows, case, Solver(penalty=2.0), generator)
     np.testing.assert_allclose(logistic(rows, case, descent, generator), exact, atol=0.01)
 
 
