@@ -21,6 +21,7 @@ _HOMES = {
     "GenotypeDataModule": "data.genotypes",
     "ExpressionDataModule": "data.expression",
     "AnomalyScoring": "callbacks.anomaly",
+    "Evidence": "selection.evidence.base",
     "KSDeltaSelection": "callbacks.selection",
     "ExtremePseudoSampling": "callbacks.pseudo_sampling",
     "RiskScoring": "callbacks.risk",

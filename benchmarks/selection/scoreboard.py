@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+from lightning_radfs.stats.discovery import Rule
 from torch import nn
 
 import lightning_radfs as radfs
@@ -13,11 +14,10 @@ from benchmarks.selection import peers
 from benchmarks.selection.cohorts import MORE, NINE, Cohort
 from benchmarks.selection.running import cohorts, options, print_row, ranked, wanted
 from lightning_radfs.api.run import run
-from lightning_radfs.callbacks.selection import analyse
-from lightning_radfs.stats.discovery import Rule
-from lightning_radfs.stats.evidence.network import summarise_errors
-from lightning_radfs.stats.evidence.search import EVIDENCE
-from lightning_radfs.stats.verdicts import verdicts
+from lightning_radfs.selection.analysis import analyse
+from lightning_radfs.selection.evidence import DEFAULT
+from lightning_radfs.selection.method import select_variants
+from lightning_radfs.selection.rule import Rule
 
 FIXED = "rare haplotypes"  # the network's test, fixed before any tuning
 ABLATED_COHORTS = 10
@@ -45,14 +45,12 @@ def fit(cohort: Cohort, model: radfs.Autoencoder, seed: int, epochs: int | None 
 def ablate(cohort: Cohort, model: radfs.Autoencoder, data, seed: int) -> dict[str, np.ndarray]:
     """The hits with each kind of evidence off, on the same network, and with no network."""
     analysis = analyse(data.study, data.inputs(model.device))
-    nulls = [outcome.null for outcome in analysis.outcomes.values()]
-    network = model.reconstruction, summarise_errors(model.reconstruction, nulls)
     position = cohort.genotypes.columns.get_indexer(data.study.cohort.variants["variant"])
     hits = {}
-    for kind in EVIDENCE:
-        rule = Rule(evidence=tuple(other for other in EVIDENCE if other != kind))
-        found = verdicts(analysis, rule, network)[0][cohort.endpoint]
-        hits[f"no {kind}"] = position[found.selected]
+    for kind in DEFAULT:
+        rule = Rule(evidence=tuple(other for other in DEFAULT if other != kind))
+        found = select_variants(analysis, rule, model.reconstruction)[cohort.endpoint]
+        hits[f"no {kind.name}"] = position[found.selected]
     hits["frequencies"] = ranked(fit(cohort, Frequencies(), seed, epochs=0)[0], cohort)
     return hits
 
@@ -101,7 +99,7 @@ def main() -> None:
     false = (sum(row[1][column] for row in results.values()) for column in columns[:3])
     print_row(f"cohorts with a false hit, of {sum(row[2] for row in results.values())}", *false)
 
-    columns = ["all", *(f"no {kind}" for kind in EVIDENCE), "frequencies"]
+    columns = ["all", *(f"no {kind.name}" for kind in DEFAULT), "frequencies"]
     print()
     print_row("scenario", *columns)
     for name, (found, *_) in results.items():

@@ -10,10 +10,11 @@ from scipy.stats import ks_2samp
 import lightning_radfs as radfs
 from benchmarks.selection.peers import write_bed
 from benchmarks.speed.harness import Case, run
-from lightning_radfs.callbacks.selection import analyse
-from lightning_radfs.stats.discovery import Rule
+from lightning_radfs.selection.analysis import analyse
+from lightning_radfs.selection.evidence import find_evidence
+from lightning_radfs.selection.method import select_variants
+from lightning_radfs.selection.rule import Rule
 from lightning_radfs.stats.ks import ks_statistic
-from lightning_radfs.stats.verdicts import verdicts
 
 PEOPLE = 2000
 ENDPOINTS = [f"y{k}" for k in range(6)]
@@ -57,7 +58,8 @@ def scan(stem, kind, endpoints, covariates=None):
     """Adjusted p-values from one kind of evidence that needs no network."""
     files = stem.with_suffix(".bed"), stem.with_suffix(".tsv")
     data = radfs.GenotypeDataModule(*files, endpoints, covariates)
-    verdicts(analyse(data.study, data.inputs(torch.device("cpu"))), Rule(evidence=(kind,)))
+    analysis = analyse(data.study, data.inputs(torch.device("cpu")))
+    select_variants(analysis, Rule(evidence=find_evidence([kind])))
 
 
 def cases(scale, data, scratch):

@@ -13,6 +13,7 @@ from lightning_radfs.data.covariates import (
     independent,
     level_codes,
 )
+from lightning_radfs.data.endpoints import Binary, Endpoint
 from lightning_radfs.data.groups import families_in, group_codes, sex_in
 from lightning_radfs.data.join import Roster, covariate_names, join_phenotypes, phenotype_columns
 from lightning_radfs.data.qc import QC, check_variants, person_call_rates, tally
@@ -81,6 +82,11 @@ class Study:
     def shared_controls(self) -> np.ndarray:
         """People with a known endpoint and none present; everyone if there are no endpoints."""
         return shared_controls(self.endpoints)
+
+    @property
+    def phenotypes(self) -> dict[str, Endpoint]:
+        """Each endpoint as the tests take it."""
+        return {str(name): Binary(y.to_numpy(float)) for name, y in self.endpoints.items()}
 
     def take(self, people: np.ndarray) -> Self:
         """The study of some people, given by position or as a mask."""

@@ -12,7 +12,7 @@ from lightning_radfs.ranking.ranker import Ranker
 from lightning_radfs.ranking.regression import Solver, logistic
 from lightning_radfs.ranking.ridge_path import RidgePath, strength
 from lightning_radfs.ranking.samples import Samples
-from lightning_radfs.stats.panel import unit_residuals
+from lightning_radfs.stats.linear import unit_residuals
 from lightning_radfs.stats.performance import auc_influence, auc_interval
 
 FOLDS = 5

@@ -19,8 +19,7 @@ from lightning_radfs.ranking.ranker import Ranker
 from lightning_radfs.ranking.regression import logistic
 from lightning_radfs.ranking.samples import Embedding, Samples
 from lightning_radfs.results.ranking import Ranking
-from lightning_radfs.stats.null import design_matrix
-from lightning_radfs.stats.panel import unit_residuals
+from lightning_radfs.stats.linear import design_matrix, unit_residuals
 
 
 def rank_endpoint(

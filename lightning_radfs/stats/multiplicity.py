@@ -16,15 +16,3 @@ def step_down(p: np.ndarray, effective: np.ndarray) -> np.ndarray:
     adjusted = np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * np.minimum(effective[order], remaining))
     return adjusted.clip(max=1)
-
-
-def step_up(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjusted p-values, for independent or positively dependent tests.
-
-    >>> step_up(np.array([0.01, 0.02, 0.3])).tolist()
-    [0.03, 0.03, 0.3]
-    """
-    order = np.argsort(p)[::-1]
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
-    return adjusted.clip(max=1)

@@ -6,8 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from lightning_radfs.stats.linear import design_matrix, unit_residuals
 from lightning_radfs.stats.missing import centred, mean_of
-from lightning_radfs.stats.null import design_matrix
 from lightning_radfs.stats.sources import Genotypes
 
 CLUMP_R = 0.2**0.5
@@ -27,15 +27,6 @@ def flip(dosages: Tensor, flipped: Tensor, categories: int) -> Tensor:
     """
     sign = flipped.to(dosages.dtype)
     return (dosages * (1 - 2 * sign)).add_(sign * (categories - 1))
-
-
-def unit_residuals(rows: Tensor, design: Tensor) -> Tensor:
-    """Rows less their fit on a `design_matrix`, of length 1: their products are correlations."""
-    inside = design[:, 0]
-    rows = centred(rows)
-    rows = torch.addmm(rows * inside, rows @ design / -inside.sum().clamp(min=1), design.T)
-    length = rows.norm(dim=1, keepdim=True)
-    return rows * torch.where(length > 1e-3, 1 / length, 0)
 
 
 @dataclass(frozen=True)
@@ -121,6 +112,13 @@ class Panel:
     def chance(self) -> float:
         """Variants with a higher `correlation` are linked: neither builds the other's contexts."""
         return min(max(0.12, 3.5 / self.people**0.5), CLUMP_R)
+
+    def leads(self, hits: Tensor) -> Tensor:
+        """For hits in order of strength, the lead of each one's LD clump."""
+        lead = torch.full_like(hits, -1)
+        while (free := (lead < 0).nonzero()[:, 0]).numel():
+            lead[free[self.clumped(hits[free], hits[free[0]])]] = hits[free[0]]
+        return lead
 
     def clumped(self, variants: Tensor, lead: Tensor) -> Tensor:
         """Whether each variant is at r² ≥ 0.2 with one lead, and not on another chromosome."""

@@ -84,7 +84,7 @@ def test_a_model_of_a_studys_controls_gives_no_ks_evidence(tmp_path):
     assert (radfs.select(*inputs, epochs=1, evidence=["ks"]).table.evidence == "ks").any()
     started = radfs.select(*inputs, epochs=1, evidence=["ks"], pretrained=tmp_path)
     assert (started.table.p_adjusted == 1).all()
-    assert started.selection.notes[0].startswith("KS evidence was not used")
+    assert "Evidence from the network was not used" in " ".join(started.selection.notes)
 
 
 def test_one_variant_and_few_people_suffice():

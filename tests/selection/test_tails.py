@@ -4,18 +4,16 @@ import statsmodels.api as sm
 import torch
 from scipy import optimize, stats
 
-from lightning_radfs.stats.effective_tests import EffectiveTests
-from lightning_radfs.stats.firth import firth
+from lightning_radfs.selection.hypotheses import log_chi2_tail
 from lightning_radfs.stats.ks import delta, ks_statistic, pooled_ks_p
-from lightning_radfs.stats.multiplicity import step_down, step_up
-from lightning_radfs.stats.null import fit_null
+from lightning_radfs.stats.ld import EffectiveTests
+from lightning_radfs.stats.multiplicity import step_down
+from lightning_radfs.stats.nulls.logistic import Logistic
 from lightning_radfs.stats.panel import Panel
-from lightning_radfs.stats.probes import log_chi2_tail
-from lightning_radfs.stats.tails import contrast, saddlepoint_z
 
 
 def plain_null(people, cases):
-    return fit_null((torch.arange(people) < cases).double(), torch.zeros(people, 0))
+    return Logistic((torch.arange(people) < cases).double(), torch.zeros(people, 0))
 
 
 @pytest.mark.parametrize(
@@ -27,7 +25,7 @@ def test_tail_is_fishers_mid_p_for_every_possible_table(people, cases, carriers)
     values = torch.zeros(len(counts), people).double()
     for k in counts:
         values[k, :k] = values[k, cases : cases + carriers - k] = 1
-    z = saddlepoint_z(contrast(values, plain_null(people, cases))).numpy()
+    z = plain_null(people, cases).z(values).numpy()
     law = stats.hypergeom(people, carriers, cases)
     above, below = law.sf(counts), law.cdf(counts - 1)
     exact = stats.norm.isf(np.minimum(above, below) + law.pmf(counts) / 2)
@@ -41,8 +39,8 @@ def test_people_left_out_of_a_row_have_no_influence():
     gaps[:, 10:40] = torch.nan  # three quarters of the cases
     kept = torch.cat([values[:, :10], values[:, 40:]], dim=1)
     torch.testing.assert_close(
-        saddlepoint_z(contrast(gaps, plain_null(200, 40))),
-        saddlepoint_z(contrast(kept, plain_null(170, 10))),
+        plain_null(200, 40).z(gaps),
+        plain_null(170, 10).z(kept),
     )
 
 
@@ -59,8 +57,8 @@ def test_tail_agrees_with_the_likelihood_ratio_under_covariates(confounded):
     dosage, y, covariates = confounded
     small = sm.add_constant(covariates)
     gain = sm.Logit(y, np.c_[small, dosage]).fit(disp=0).llf - sm.Logit(y, small).fit(disp=0).llf
-    null = fit_null(torch.tensor(y), torch.tensor(covariates))
-    z = saddlepoint_z(contrast(torch.tensor(dosage)[None], null)).item()
+    null = Logistic(torch.tensor(y), torch.tensor(covariates))
+    z = null.z(torch.tensor(dosage)[None]).item()
     assert z == pytest.approx((2 * gain) ** 0.5, abs=0.1)
 
 
@@ -77,8 +75,8 @@ def test_firth_is_the_peak_and_profile_of_the_penalised_likelihood(confounded, s
         return (np.logaddexp(0, logit) - y * logit).sum() - np.linalg.slogdet(information)[1] / 2
 
     peak = optimize.minimize(loss, np.zeros(4))
-    null = fit_null(torch.tensor(y), torch.tensor(covariates))
-    estimate, *bounds = firth(torch.tensor(dosage)[None], null, interval=True)[0].tolist()
+    null = Logistic(torch.tensor(y), torch.tensor(covariates))
+    estimate, *bounds = null.effects(torch.tensor(dosage)[None], interval=True)[0].tolist()
     assert estimate == pytest.approx(peak.x[0], abs=2e-3)
     assert bounds[0] < estimate < bounds[1]
     for bound in bounds:
@@ -87,7 +85,7 @@ def test_firth_is_the_peak_and_profile_of_the_penalised_likelihood(confounded, s
 
 
 def test_firth_gives_no_estimate_for_a_constant():
-    assert firth(torch.ones(1, 50), plain_null(50, 10), interval=True).isnan().all()
+    assert plain_null(50, 10).effects(torch.ones(1, 50), interval=True).isnan().all()
 
 
 @pytest.mark.parametrize("levels", [2, 7, 10_000])
@@ -104,11 +102,10 @@ def test_ks_equals_scipy_with_ties_and_gaps(levels, sizes):
     np.testing.assert_allclose(delta(first, second), np.nanmean(a, 1) - np.nanmean(b, 1), 0, 1e-2)
 
 
-def test_adjustments_equal_the_reference():
+def test_the_step_down_is_holms():
     p = np.random.default_rng(2).random(50) ** 4
-    holm, bh = (sm.stats.multipletests(p, method=name)[1] for name in ("holm", "fdr_bh"))
+    holm = sm.stats.multipletests(p, method="holm")[1]
     np.testing.assert_allclose(step_down(p, np.full(50, 50.0)), holm)
-    np.testing.assert_allclose(step_up(p), bh)
 
 
 def test_chi2_tail_stays_finite_and_smooth_past_underflow():

@@ -1,0 +1,54 @@
+"""The class that a new kind of evidence extends."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from torch import Tensor
+
+from lightning_radfs.selection.hypotheses import Hypotheses
+from lightning_radfs.selection.scan import Scan
+
+
+class Evidence(ABC):
+    """A kind of evidence. It only proposes hypotheses; the selection tests and corrects them.
+
+    The error rate holds for any subclass whose values for a variant come from that variant's own
+    locus, as `scan.panel` and `scan.network` give it, and not from the labels. The labels may
+    choose which variants to try. Several hypotheses for one variant are corrected for their number.
+
+    Attributes:
+        name: What the `evidence` column says.
+        share: Its share of the error rate. None takes what the other kinds leave.
+        needs_network: It is left out if the network may have trained on this study's people.
+        stray_partners: Whether a context's partners may include variants that have no part in it.
+    """
+
+    name: str
+    share: float | None = 0.1
+    needs_network = True
+    stray_partners = False
+
+    @abstractmethod
+    def propose(self, scan: Scan) -> Iterable[Hypotheses]:
+        """Batches made by `scan.hypotheses(variants, values)`."""
+
+    def applies(self, scan: Scan) -> bool:
+        """Whether it takes its share. This must not depend on the labels."""
+        return True
+
+    def tests(self, scan: Scan, z: Tensor) -> Tensor | float:
+        """How many variants a hypothesis with these scores is corrected for."""
+        return scan.panel.size
+
+    def note(self, scan: Scan) -> str:
+        """A sentence for the report's methods, if there is something to say."""
+        return ""
+
+
+class GenotypeEvidence(Evidence):
+    """Evidence under which near copies of a variant are one test."""
+
+    needs_network = False
+
+    def tests(self, scan: Scan, z: Tensor) -> Tensor | float:
+        return scan.effective.distinct

@@ -1,0 +1,126 @@
+"""The default rule: evidence proposes, one test decides, and one error rate covers it all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lightning_radfs.selection.analysis import Analysis
+from lightning_radfs.selection.error_summary import summarise_errors
+from lightning_radfs.selection.hypotheses import Association, log_two_sided
+from lightning_radfs.selection.interactions import interactions
+from lightning_radfs.selection.network import LocalNetwork
+from lightning_radfs.selection.result import EndpointResult, joined
+from lightning_radfs.selection.retest import beside_leads
+from lightning_radfs.selection.rule import Rule
+from lightning_radfs.selection.scan import Scan
+from lightning_radfs.selection.scores import scan_scores
+from lightning_radfs.selection.specificity import specificity
+from lightning_radfs.selection.stability import stability
+from lightning_radfs.stats.ancestry import inflation
+from lightning_radfs.stats.endpoints import ANY
+from lightning_radfs.stats.ld import EffectiveTests
+from lightning_radfs.stats.nulls.base import NullModel
+from lightning_radfs.stats.products import fast_products
+from lightning_radfs.stats.sources import Reconstruction, Spread, serially
+
+# `any` gives this share of its error rate to the endpoints' own hits, and the rest to the pool.
+BORROWED = 0.1
+
+
+def select_variants(
+    analysis: Analysis,
+    rule: Rule,
+    ensemble: Reconstruction | None = None,
+    spread: Spread = serially,
+) -> dict[str, EndpointResult]:
+    """The result of each endpoint, and of `any` if there are several."""
+    panel, nulls = analysis.panel, analysis.nulls
+    with fast_products():
+        scores = scan_scores(panel, list(nulls.values()), spread)
+        effective = EffectiveTests(panel, spread)
+    names = list(nulls)
+    networks: Sequence[LocalNetwork | None] = [None] * len(nulls)
+    if ensemble is None:
+        rule = rule.without_network()
+    else:
+        summaries = summarise_errors(ensemble, list(nulls.values()), spread)
+        networks = [LocalNetwork(panel, ensemble, summary) for summary in summaries]
+    own = names[:-1] or names
+
+    def one(name: str) -> EndpointResult:
+        at = names.index(name)
+        scan = Scan(panel, nulls[name], scores[at], effective, analysis.markers, networks[at])
+        if name not in own:
+            return select_for(scan, replace(rule, alpha=rule.alpha * (1 - BORROWED)), {})
+        return select_for(scan, rule, {other: nulls[other] for other in own if other != name})
+
+    # `any` costs about two endpoints. Dealt second, it goes to a rank that gets no extra one.
+    dealt = [own[0], *names[len(own) :], *own[1:]]
+    found = dict(zip(dealt, spread(one, dealt), strict=True))
+    results = {name: found[name] for name in own}
+    if len(own) > 1:
+        parts = [(found[ANY], 1 - BORROWED), *((found[name], BORROWED / len(own)) for name in own)]
+        results[ANY] = joined(found[ANY], parts, rule.alpha)
+    return results
+
+
+def select_for(scan: Scan, rule: Rule, others: dict[str, NullModel]) -> EndpointResult:
+    """Test every variant against one endpoint, and compare its hits with the `others`.
+
+    Null hypothesis, for each variant: it and the variants in LD with it are independent of the
+    endpoint and of the rest of the genome, given the covariates.
+    """
+    size = scan.panel.size
+    # Weakest first, so that the strongest is what a dictionary keeps.
+    tested = sorted(rule.associations(scan), key=lambda found: -found.log_adjusted)
+    best = {found.variant: found for found in tested}
+    # Retests only raise p-values, so the weakest hit so far sets the bar for being a lead.
+    bar = rule.bar(best, size)
+    retested = beside_leads(scan.panel, list(best.values()), bar)
+    p_adjusted, rank_key = rule.adjust(retested, size)
+    hits = [found for found in retested if p_adjusted[found.variant] <= rule.alpha]
+    hits.sort(key=lambda found: (found.log_adjusted, found.variant))
+
+    evidence = _simplest_evidence(rule, tested, bar, size)
+    stable, specific = stability(hits, rule.alpha), specificity(scan, hits, others, rule.alpha)
+    passing = [found for found in tested if found.log_adjusted <= bar]
+    return EndpointResult(
+        p_adjusted <= rule.alpha,
+        p_adjusted,
+        rank_key,
+        evidence,
+        _p_single(scan),
+        *_error_gaps(scan),
+        rule.single_level(scan),
+        {hit.variant: {"stability": stable[at], **specific[at]} for at, hit in enumerate(hits)},
+        interactions(scan, rule, hits, passing, evidence, p_adjusted),
+        [note for kind in rule.evidence if kind.applies(scan) and (note := kind.note(scan))],
+    )
+
+
+def _simplest_evidence(rule: Rule, tested: list[Association], bar: float, size: int) -> np.ndarray:
+    """A variant that is a hit by itself passes in most contexts too; name the simplest reason."""
+    names = [kind.name for kind in rule.evidence]
+    evidence = np.full(size, next((k.name for k in rule.evidence if not k.share), ""), dtype=object)
+    alone = [found for found in tested if found.hypothesis.marginal and found.log_adjusted <= bar]
+    for found in (*tested, *sorted(alone, key=lambda found: -names.index(found.evidence))):
+        evidence[found.variant] = found.evidence
+    return evidence
+
+
+def _error_gaps(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    if scan.trained is None:
+        return np.full(scan.panel.size, np.nan), np.full(scan.panel.size, np.nan)
+    return scan.network.summary.ks.cpu().numpy(), scan.network.summary.delta.cpu().numpy()
+
+
+def _p_single(scan: Scan) -> np.ndarray:
+    z = scan.z.clone()
+    if scan.markers is not None:
+        z /= inflation(
+            scan.null.scores(scan.null.residual[None]), scan.markers, scan.null.design
+        ).sqrt()
+    for block in scan.singles:
+        z[block.variant] = scan.test(block)[:, 0]
+    return log_two_sided(z).exp().cpu().numpy()

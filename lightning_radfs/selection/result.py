@@ -1,0 +1,71 @@
+"""What a rule found for one endpoint."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class EndpointResult:
+    """Plain values that can pass between processes. The arrays have an entry for each variant.
+
+    Attributes:
+        selected: The hits.
+        p_adjusted: Adjusted for all variants and all evidence.
+        rank_key: Lower is stronger, also where `p_adjusted` is 0 or 1.
+        evidence: The kind behind each `p_adjusted`.
+        p_single: The single-variant p-value, not adjusted.
+        ks_statistic: Between the reconstruction errors of cases and of controls.
+        delta: The difference between their mean errors.
+        level: The p-value that a single variant must reach.
+        details: Further columns of `selection.tsv`, for the variants that have them.
+        interactions: The rows of `interactions.tsv`, with variants by position.
+        notes: What was searched, in sentences.
+    """
+
+    selected: np.ndarray
+    p_adjusted: np.ndarray
+    rank_key: np.ndarray
+    evidence: np.ndarray
+    p_single: np.ndarray
+    ks_statistic: np.ndarray
+    delta: np.ndarray
+    level: float
+    details: dict[int, dict[str, Any]] = field(default_factory=dict)
+    interactions: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def order(self) -> np.ndarray:
+        """The variants from the strongest to the weakest."""
+        return np.lexsort((self.p_single, self.rank_key, self.p_adjusted, ~self.selected))
+
+
+def joined(
+    base: EndpointResult, parts: Sequence[tuple[EndpointResult, float]], alpha: float
+) -> EndpointResult:
+    """`base` with each variant's best result among parts that have these shares of `alpha`."""
+    p = np.stack([part.p_adjusted / share for part, share in parts])
+    key = np.stack([part.rank_key - math.log(share) for part, share in parts])
+    source, variants = np.lexsort((key, p), axis=0)[0], np.arange(p.shape[1])
+    p_adjusted = p[source, variants].clip(max=1)
+    details = {
+        variant: {name: value for name, value in row.items() if name not in _OWN}
+        for at, (part, _) in enumerate(parts)
+        for variant, row in part.details.items()
+        if source[variant] == at
+    }
+    return replace(
+        base,
+        selected=p_adjusted <= alpha,
+        p_adjusted=p_adjusted,
+        rank_key=key[source, variants],
+        evidence=np.stack([part.evidence for part, _ in parts])[source, variants],
+        details=details,
+    )
+
+
+_OWN = ("specificity", "shared_with")  # They compare one endpoint with the others.

@@ -1,0 +1,108 @@
+"""One endpoint against the panel: what evidence reads, and the test that decides it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lightning_radfs.selection.hypotheses import Hypotheses
+from lightning_radfs.selection.network import LocalNetwork
+from lightning_radfs.stats.ancestry import Markers, inflation
+from lightning_radfs.stats.ld import EffectiveTests
+from lightning_radfs.stats.nulls.base import NullModel
+from lightning_radfs.stats.panel import Panel
+
+FOCUS = 512
+ACCURATE_TESTS = 200
+
+
+def strongest(z: Tensor, count: int) -> Tensor:
+    """The `count` variants with the largest |score|, in the panel's order."""
+    return z.abs().topk(min(count, len(z))).indices.sort().values
+
+
+class Focus:
+    """An endpoint's strongest variants, with what the costlier kinds of evidence need of them."""
+
+    def __init__(self, panel: Panel, z: Tensor) -> None:
+        self.panel, self.variants = panel, strongest(z, FOCUS)
+
+    @cached_property
+    def dosages(self) -> Tensor:
+        """Of the minor allele, `[variants, people]`."""
+        return self.panel.minor(self.variants)
+
+    @cached_property
+    def correlation(self) -> Tensor:
+        return self.panel.correlation(self.variants, self.variants)
+
+    @property
+    def linked(self) -> Tensor:
+        return self.correlation > self.panel.chance
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One endpoint's view of a study.
+
+    Attributes:
+        panel: The genotypes and their LD.
+        null: The endpoint's model.
+        z: Each variant's score by the normal approximation.
+        effective: How many independent tests the panel amounts to.
+        markers: Variants for genomic control.
+        trained: The ensemble, if there is one.
+    """
+
+    panel: Panel
+    null: NullModel
+    z: Tensor
+    effective: EffectiveTests
+    markers: Markers | None
+    trained: LocalNetwork | None
+
+    @property
+    def network(self) -> LocalNetwork:
+        """The ensemble's codes, probabilities and errors, for evidence that `needs_network`."""
+        assert self.trained is not None
+        return self.trained
+
+    @cached_property
+    def focus(self) -> Focus:
+        return Focus(self.panel, self.z)
+
+    @cached_property
+    def singles(self) -> list[Hypotheses]:
+        """The tested dosages that could matter: all of a short panel, the tail of a long one."""
+        share = self.z.new_tensor(min(ACCURATE_TESTS / self.panel.size, 1))
+        chosen = (self.z.abs() >= -torch.special.ndtri(share / 2)).nonzero()[:, 0]
+        blocks = (
+            self.hypotheses(v, self.panel.minor(v), marginal=True) for v in chosen.split(1024)
+        )
+        return [replace(block, z=self.test(block)) for block in blocks]
+
+    def hypotheses(
+        self, variant: Tensor, values: Tensor, burden: float = 1, **options: Any
+    ) -> Hypotheses:
+        """`[variants, people]` values to test against this endpoint; see `Hypotheses`."""
+        defaults = {"null": self.null, "partners": variant.new_empty(len(variant), 0)}
+        burdens = torch.ones_like(variant, dtype=torch.float64) * burden
+        cells = values[:, None] if values.dim() == 2 else values
+        return Hypotheses(variant, cells, burdens, **defaults | options)
+
+    def test(self, hypotheses: Hypotheses) -> Tensor:
+        """The `[hypotheses, cells]` scores, with an accurate tail and allowing for structure."""
+        if hypotheses.z is not None:
+            return hypotheses.z
+        null = hypotheses.null
+
+        def score(rows: Tensor) -> Tensor:
+            if self.markers is None:
+                return null.z(rows)
+            return null.z(rows) / inflation(null.scores(rows), self.markers, null.design).sqrt()
+
+        return torch.cat([score(rows) for rows in hypotheses.rows()]).view(
+            hypotheses.values.shape[:2]
+        )

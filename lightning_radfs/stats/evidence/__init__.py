@@ -1,1 +1,0 @@
-"""The kinds of evidence. Each only proposes `Probes`; `stats.discovery` decides them."""

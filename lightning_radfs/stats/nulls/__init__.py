@@ -1,0 +1,1 @@
+"""Models of an endpoint with no genetic effect: one `NullModel` for each kind of endpoint."""
