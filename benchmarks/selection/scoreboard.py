@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
-from lightning_radfs.stats.discovery import Rule
 from torch import nn
 
 import lightning_radfs as radfs
