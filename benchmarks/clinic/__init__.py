@@ -1,0 +1,1 @@
+"""Nine kinds of study that clinics meet, beside the standard analysis and a specialist."""
