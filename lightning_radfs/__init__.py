@@ -20,6 +20,7 @@ _HOMES = {
     "VAE": "models.vae",
     "GenotypeDataModule": "data.genotypes",
     "ExpressionDataModule": "data.expression",
+    "Stage": "callbacks.stage",
     "AnomalyScoring": "callbacks.anomaly",
     "Evidence": "selection.evidence.base",
     "KSDeltaSelection": "callbacks.selection",

@@ -21,8 +21,16 @@ class Configured:
         return made
 
 
+def described(made: object, arguments: dict[str, Any]) -> dict[str, Any]:
+    """An object as a config names it."""
+    name = f"{type(made).__module__}.{type(made).__qualname__}"
+    return {"class_path": name, "init_args": plain(arguments)}
+
+
 def plain(value: Any) -> Any:
     """A value as YAML holds it. Data held in memory become a name that no file has."""
+    if isinstance(value, Configured):
+        return described(value, value.given)
     if isinstance(value, Path):
         return str(value)
     if isinstance(value, dict):

@@ -8,24 +8,29 @@ import yaml
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 
+from lightning_radfs.callbacks.anomaly import AnomalyScoring
 from lightning_radfs.callbacks.folder import RunFolder
 from lightning_radfs.callbacks.history import TrainingHistory
 from lightning_radfs.callbacks.progress import Narrator, Progress
+from lightning_radfs.callbacks.pseudo_sampling import ExtremePseudoSampling
+from lightning_radfs.callbacks.risk import RiskScoring
+from lightning_radfs.callbacks.selection import KSDeltaSelection
+from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.callbacks.trainer import hushed, make_trainer
 from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.checkpoint import read_checkpoint
-from lightning_radfs.options import CONFIG_VERSION, IN_MEMORY, plain
+from lightning_radfs.options import CONFIG_VERSION, IN_MEMORY, described, plain
 from lightning_radfs.results.run import Results
 
-# Each stage's key in a config, in the order in which the stages run.
-STAGE_KEYS = {
-    "TrainingHistory": "history",
-    "AnomalyScoring": "anomaly",
-    "KSDeltaSelection": "selection",
-    "ExtremePseudoSampling": "eps",
-    "RiskScoring": "risk",
+# The shipped stages by their keys in a config, in the order in which they run.
+STAGES: dict[str, type[Stage]] = {
+    "history": TrainingHistory,
+    "anomaly": AnomalyScoring,
+    "selection": KSDeltaSelection,
+    "eps": ExtremePseudoSampling,
+    "risk": RiskScoring,
 }
 
 
@@ -59,7 +64,9 @@ def run(
     if model.hparams.get("seed") is None:
         model.seed = int(seed)
     options = {"max_epochs": epochs} | (trainer or {})
-    stages, folder = list(stages), None
+    given = _listed(options.get("callbacks"))
+    options["callbacks"] = [callback for callback in given if not isinstance(callback, Stage)]
+    stages, folder = [*stages, *(stage for stage in given if isinstance(stage, Stage))], None
     if out is not None:
         if not any(isinstance(stage, TrainingHistory) for stage in stages):
             stages.insert(0, TrainingHistory())
@@ -74,10 +81,11 @@ def assemble(
 ) -> Trainer:
     """A Trainer that runs the stages, then writes the folder, then prints the summary."""
     callbacks = [*stages, *([folder] if folder else []), *([] if quiet else [Narrator()])]
-    given = options.get("callbacks") or []
-    has_bar = any(
-        isinstance(c, ProgressBar) for c in (given if isinstance(given, list) else [given])
-    )
+    given = _listed(options.get("callbacks"))
+    curves = any(isinstance(stage, TrainingHistory) and stage.enabled for stage in stages)
+    if not (given or curves or options.get("logger")) and options.get("limit_val_batches") is None:
+        options = options | {"limit_val_batches": 0}  # Nothing would read the measures.
+    has_bar = any(isinstance(callback, ProgressBar) for callback in given)
     shown = options.get("enable_progress_bar")
     shown = (has_bar or not quiet) if shown is None else shown
     if shown and not has_bar:
@@ -94,13 +102,13 @@ def fit(
     trainer.fit(model, datamodule=data, ckpt_path=ckpt_path, weights_only=True)
 
 
+def _listed(callbacks: Any) -> list[Callback]:
+    return [callbacks] if isinstance(callbacks, Callback) else list(callbacks or [])
+
+
 def _config(
     model: Autoencoder, data: FeatureDataModule, stages: list[Any], trainer: dict[str, Any]
 ) -> str:
-    def described(made: object, arguments: dict[str, Any]) -> dict[str, Any]:
-        name = f"{type(made).__module__}.{type(made).__qualname__}"
-        return {"class_path": name, "init_args": plain(arguments)}
-
     config: dict[str, Any] = {
         "config_version": CONFIG_VERSION,
         "seed_everything": model.seed,
@@ -109,11 +117,15 @@ def _config(
         "trainer": {
             key: value for key, value in plain(trainer).items() if IN_MEMORY not in str(value)
         },
-        **{key: {"enabled": False} for key in STAGE_KEYS.values()},
+        **{key: {"enabled": False} for key in STAGES},
     }
     if (start := model.starting_point) is not None:
         config |= {"pretrained": start.source or IN_MEMORY, "frozen": model.frozen}
-    for stage in stages:
-        if key := STAGE_KEYS.get(type(stage).__name__):
+    # Keys serve while the stages are the shipped ones in their order; `stages` lists the rest.
+    keys = iter(STAGES)
+    for stage in (stage for stage in stages if isinstance(stage, Stage)):
+        if key := next((key for key in keys if STAGES[key] is type(stage)), None):
             config[key] = plain(stage.given) | {"enabled": stage.enabled}
+        else:
+            config.setdefault("stages", []).append(plain(stage))
     return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)

@@ -1,7 +1,5 @@
 """Each person's anomaly score."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import torch
@@ -9,7 +7,7 @@ from lightning.pytorch import Trainer
 from torch import Tensor
 
 from lightning_radfs.callbacks.stage import Stage
-from lightning_radfs.ensemble.reconstruction import require_scored
+from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.stats.missing import observed
 
@@ -23,9 +21,11 @@ class AnomalyScoring(Stage):
         enabled: Whether the stage runs.
     """
 
-    def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
-        if self.enabled and hasattr(pl_module, "job"):
-            require_scored(pl_module.job)
+    provides = "samples"
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(held_out=True)
 
     def run(self, trainer: Trainer, pl_module: Autoencoder) -> None:
         reconstruction, endpoints = pl_module.reconstruction, pl_module.results.endpoints
@@ -42,7 +42,7 @@ class AnomalyScoring(Stage):
         runs = [windows[start : start + RUN] for start in windows[::RUN]]
         error, called = torch.stack(pl_module.spread(totals, runs)).sum(0).cpu()
         worst = endpoints.max(axis=1).to_numpy(dtype=float)
-        folds = pd.Series(pl_module.job.splits.folds + 1, dtype="Int64")
+        folds = pd.Series(pl_module.engine.splits.folds + 1, dtype="Int64")
         pl_module.results.samples = pd.DataFrame(
             {
                 "sample": endpoints.index,

@@ -26,7 +26,7 @@ class Progress(ProgressBar):
         self.shown = False
 
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
-        rounds, epochs = pl_module.job.rounds, trainer.max_epochs or 0
+        rounds, epochs = int(trainer.num_training_batches), trainer.max_epochs or 0
         self.bar = tqdm(
             desc=f"Training {pl_module.layout.members:,} networks",
             total=rounds * epochs if epochs > 0 else None,

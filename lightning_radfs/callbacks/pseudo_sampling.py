@@ -8,6 +8,7 @@ from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
 from lightning_radfs.callbacks.stage import Stage
+from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.vae import VAE
@@ -42,6 +43,8 @@ class ExtremePseudoSampling(Stage):
         export: Keep the pseudo-samples. With residuals, they are close copies of real samples.
         enabled: Whether the stage runs.
     """
+
+    provides = "ranking"
 
     def __init__(
         self,
@@ -79,10 +82,16 @@ class ExtremePseudoSampling(Stage):
         )
         self.classifier: dict[str, list[float]] = {}
 
+    @property
+    def needs(self) -> Needs:
+        # Learners that train on controls alone would carry the labels into every held-out score.
+        return Needs(everyone_trains=True)
+
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         """Refuse what cannot be ranked before any time goes to training."""
+        super().setup(trainer, pl_module, stage)
         data = trainer.datamodule  # type: ignore[attr-defined]
-        if not (self.enabled and isinstance(pl_module, Autoencoder) and hasattr(data, "study")):
+        if not (self.enabled and stage == "fit" and hasattr(data, "study")):
             return
         endpoints, features = data.endpoints, len(data.features)
         if endpoints.shape[1] == 0:
@@ -100,16 +109,12 @@ class ExtremePseudoSampling(Stage):
                     f"The cases or the controls of {name!r} are from {fewest} patients; "
                     f"each side needs {FOLDS}."
                 )
-        # Learners that train on controls alone would carry the labels into every held-out score.
-        pl_module.folds = pl_module.folds or 1
-        if pl_module.folds > 1 and not pl_module.frozen:
-            raise InputError("Ranking needs a model that trains on everyone: set its folds to 1.")
 
     def run(self, trainer: Trainer, pl_module: Autoencoder) -> None:
         data: Any = trainer.datamodule  # type: ignore[attr-defined]
         if not (pl_module.layout.origin["blind"] or pl_module.frozen):
             raise InputError("Ranking needs a model whose training did not depend on labels.")
-        seed = pl_module.job.seed
+        seed = pl_module.engine.seed
 
         def rank(endpoint: str) -> Any:
             with torch.autocast(pl_module.device.type, enabled=False):

@@ -31,6 +31,8 @@ class RiskScoring(Stage):
         genome_build: The build of the positions, such as GRCh38, for the PGS Catalog files.
     """
 
+    requires, provides = ("selection",), "risk"
+
     def __init__(
         self,
         enabled: bool = True,

@@ -7,6 +7,7 @@ from lightning.pytorch import Trainer
 
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.data.study import Study
+from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.errors import InputError
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.selection import published
@@ -42,7 +43,7 @@ class KSDeltaSelection(Stage):
         enabled: Whether this stage runs.
     """
 
-    resample_any = True
+    provides = "selection"
 
     def __init__(
         self,
@@ -78,6 +79,10 @@ class KSDeltaSelection(Stage):
         kinds = find_evidence(["default"] if evidence is None else evidence)
         self.rule = Rule(alpha, error_rate == "fdr", kinds)
         self.resampling = ("own" if univariate else "shared") if paper else None
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(resampling=self.resampling)
 
     def run(self, trainer: Trainer, pl_module: Any) -> None:
         data: Any = trainer.datamodule  # type: ignore[attr-defined]

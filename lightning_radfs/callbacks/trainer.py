@@ -11,6 +11,7 @@ from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch import Callback, Trainer
 
 from lightning_radfs.ensemble.sizing import size_for
+from lightning_radfs.errors import InputError
 
 
 def trainer_defaults() -> dict[str, Any]:
@@ -21,6 +22,7 @@ def trainer_defaults() -> dict[str, Any]:
         "logger": False,
         "enable_checkpointing": False,
         "enable_model_summary": False,
+        "num_sanity_val_steps": 0,
     }
 
 
@@ -28,8 +30,9 @@ class EpochsBySize(Callback):
     """Set `max_epochs` once the data are read, so that all ranks can read them at the same time."""
 
     def setup(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
-        features = len(trainer.datamodule.features)  # type: ignore[attr-defined]
-        trainer.fit_loop.max_epochs = 0 if pl_module.frozen else size_for(features).epochs
+        if stage == "fit":
+            features = len(trainer.datamodule.features)  # type: ignore[attr-defined]
+            trainer.fit_loop.max_epochs = 0 if pl_module.frozen else size_for(features).epochs
 
 
 def make_trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
@@ -37,7 +40,9 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
     options = trainer_defaults() | options
     given = options.pop("callbacks", None) or []
     callbacks = [*(given if isinstance(given, list) else [given]), *callbacks]
-    if options.get("max_epochs") is None and options.get("max_steps", -1) == -1:
+    if options.get("sync_batchnorm"):
+        raise InputError("sync_batchnorm cannot apply: each network trains on one device.")
+    if options.get("max_epochs") is None and not options.get("fast_dev_run"):
         options["max_epochs"] = 0
         callbacks.insert(0, EpochsBySize())
     return Trainer(**options, callbacks=callbacks)
@@ -51,7 +56,6 @@ def hushed() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", ".*LeafSpec.*")
-        warnings.filterwarnings("ignore", ".*sync_dist=True.*")
         warnings.filterwarnings(
             "ignore", "(?s).*(instantiate_classes|skip_none|JsonargparseDeprecation)"
         )

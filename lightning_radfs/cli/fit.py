@@ -13,9 +13,9 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 import lightning_radfs as radfs
-from lightning_radfs.api.run import STAGE_KEYS, assemble, fit
+from lightning_radfs.api.run import STAGES, assemble, fit
 from lightning_radfs.callbacks.folder import RunFolder
-from lightning_radfs.callbacks.history import TrainingHistory
+from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.callbacks.trainer import hushed, trainer_defaults
 from lightning_radfs.cli.fit_config import cause_of, with_shipped_configs
 from lightning_radfs.data.base import FeatureDataModule
@@ -51,12 +51,13 @@ class FitCLI(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         # Once imported, the shipped classes can be named without their package.
-        classes = {name: getattr(radfs, name) for name in _SHIPPED}
-        classes["TrainingHistory"] = TrainingHistory
-        for name, key in STAGE_KEYS.items():
-            parser.add_lightning_class_args(classes[name], key)
+        for name in ("DenoisingSparseAE", "VAE", "GenotypeDataModule", "ExpressionDataModule"):
+            getattr(radfs, name)
+        for key, stage in STAGES.items():
+            parser.add_lightning_class_args(stage, key)
         parser.set_defaults({"eps.enabled": False})
         add = parser.add_argument
+        add("--stages", type=list[Stage], default=[], help="Stages of your own, run last.")
         add("--out", type=str, default="radfs_results", help="The folder for the run's files.")
         add("--ckpt_path", type=str | None, default=None, help="A checkpoint to resume from.")
         add("--pretrained", type=str | None, default=None, help="A zoo name, checkpoint or URL.")
@@ -93,20 +94,8 @@ class FitCLI(LightningCLI):
         saved.ckpt_path = None
         text = self.parser.dump(saved, skip_none=False)
         folder = RunFolder(self.config.out, text, self.config.checkpoint_seconds)
-        stages = [self.config_init[key] for key in STAGE_KEYS.values()]
+        stages = [self.config_init[key] for key in STAGES] + self.config_init.stages
         return assemble(dict(vars(self.config_init.trainer)), stages, folder, quiet=False)
-
-
-_SHIPPED = (
-    "DenoisingSparseAE",
-    "VAE",
-    "GenotypeDataModule",
-    "ExpressionDataModule",
-    "AnomalyScoring",
-    "KSDeltaSelection",
-    "ExtremePseudoSampling",
-    "RiskScoring",
-)
 
 
 def main(argv: list[str]) -> None:

@@ -17,8 +17,7 @@ from lightning_radfs.stats.sources import Genotypes
 class FeatureDataModule(Configured, LightningDataModule, ABC):
     """Features of some people, read by blocks, and those people's endpoints.
 
-    Every learner draws its own batches on the device, so the loader only counts the model's
-    rounds of waves.
+    Every learner draws its own batches on the device, so the model says what the loaders give.
     """
 
     @property
@@ -35,6 +34,16 @@ class FeatureDataModule(Configured, LightningDataModule, ABC):
     def categories(self) -> int:
         """The number of genotype classes, or 0 for continuous features."""
         return 0
+
+    @property
+    def counts(self) -> bool:
+        """Whether the values are read counts."""
+        return False
+
+    @property
+    def groups(self) -> np.ndarray:
+        """A number for each person. No fold parts those who share one."""
+        return np.arange(len(self.endpoints))
 
     @abstractmethod
     def inputs(self, device: torch.device) -> Genotypes:
@@ -64,6 +73,19 @@ class FeatureDataModule(Configured, LightningDataModule, ABC):
         return Results(endpoints=self.endpoints, n_features=len(self.features))
 
     def train_dataloader(self) -> Any:
-        assert self.trainer is not None
+        return self._batches("train")
+
+    def val_dataloader(self) -> Any:
+        return self._batches("val")
+
+    def test_dataloader(self) -> Any:
+        return self._batches("test")
+
+    def predict_dataloader(self) -> Any:
+        return self._batches("predict")
+
+    def _batches(self, stage: str) -> Any:
+        if self.trainer is None:
+            raise InputError("The loaders depend on the model; give this DataModule to a Trainer.")
         model: Any = self.trainer.lightning_module
-        return range(model.job.rounds)
+        return model.batches(stage)

@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -72,6 +73,14 @@ class ExpressionDataModule(FeatureDataModule):
     @property
     def endpoints(self) -> pd.DataFrame:
         return self.study.endpoints
+
+    @property
+    def counts(self) -> bool:
+        return self.study.counts
+
+    @property
+    def groups(self) -> np.ndarray:
+        return self.study.groups
 
     def inputs(self, device: torch.device) -> Tensor:
         return self.study.values.to(device).T

@@ -48,6 +48,7 @@ class ExpressionStudy:
         groups: Samples of one patient, and copies of one sample, share a number.
         exclusions: As in `Study`.
         notes: How the input was read, in sentences that hold no ID.
+        counts: Whether the values are read counts.
     """
 
     values: Tensor
@@ -58,6 +59,7 @@ class ExpressionStudy:
     groups: np.ndarray
     exclusions: pd.DataFrame
     notes: list[str]
+    counts: bool = False
 
 
 def load_expression(
@@ -125,6 +127,7 @@ def load_expression(
         np.r_[groups, np.arange(len(groups), len(ids))],
         pd.DataFrame(roster.exclusions, columns=["kind", "id", "reason", "detail"]),
         roster.notes,
+        bool(counts),
     )
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.data.base import FeatureDataModule
+from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import QC, Reading, Study, load_study
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import match
@@ -100,6 +101,10 @@ class GenotypeDataModule(FeatureDataModule):
     @property
     def categories(self) -> int:
         return int(self.study.cohort.categories)
+
+    @property
+    def groups(self) -> np.ndarray:
+        return with_matched_sets(self.study.families, self.study.factors)
 
     def inputs(self, device: torch.device) -> DeviceCohort:
         return self._moved("inputs", self.study.cohort, device)

@@ -10,6 +10,7 @@ from lightning_radfs.io.tables.people import as_ids
 
 # With fewer values, or more people to a value, FID holds a population or a study's name.
 FEWEST_FAMILIES, LARGEST_FAMILY = 10, 50
+LARGEST_SET = 11  # One case with ten controls.
 SEXES = {"1": 1, "m": 1, "male": 1, "man": 1, "2": 2, "f": 2, "female": 2, "woman": 2}
 
 
@@ -28,6 +29,26 @@ def families_in(tables: Sequence[pd.DataFrame]) -> np.ndarray | None:
             if FEWEST_FAMILIES <= len(sizes) < len(codes) and sizes.max() <= LARGEST_FAMILY:
                 return codes
     return None
+
+
+def with_matched_sets(families: np.ndarray, factors: pd.DataFrame) -> np.ndarray:
+    """A number shared by people linked through a family, or a factor of many small levels.
+
+    >>> with_matched_sets(np.r_[0, 1, 1, 3:20], pd.DataFrame({"pair": np.arange(20) // 2}))[:6]
+    array([0, 0, 0, 0, 1, 1])
+    """
+    links = [families]
+    for _, levels in factors.items():
+        sizes = levels.value_counts()
+        if len(sizes) >= FEWEST_FAMILIES and sizes.median() <= LARGEST_SET:
+            links.append(levels.to_numpy())
+    groups = pd.Series(np.arange(len(families)))
+    while True:
+        before = groups
+        for link in links:
+            groups = groups.groupby(link).transform("min")
+        if groups.equals(before):
+            return pd.factorize(groups)[0]
 
 
 def sex_in(tables: Sequence[pd.DataFrame]) -> np.ndarray:

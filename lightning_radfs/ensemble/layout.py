@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from lightning_radfs.stats.panel import flip
 
 
-class Layout(nn.Module):
+class EnsembleLayout(nn.Module):
     """The description that travels with the weights. It holds nothing about any one person.
 
     Members are numbered by window, then learner, then penalty.
@@ -18,6 +19,7 @@ class Layout(nn.Module):
             `other_allele`.
         windows: The run of features that each network sees. All are padded to `width`.
         categories: The number of genotype classes, or 0 for continuous features.
+        counts: Whether they are read counts, with a `typical_count` and `depth_weight` each.
         layers: The hidden widths that the size rule gave.
         learners: The number of learners for each window and penalty.
         penalties: The grid of λ.
@@ -40,6 +42,7 @@ class Layout(nn.Module):
         features: dict[str, list],
         ends: list[int],
         categories: int,
+        counts: bool,
         layers: list[int],
         learners: int,
         penalties: list[float],
@@ -49,11 +52,8 @@ class Layout(nn.Module):
         self.features = features
         self.windows = [slice(*span) for span in zip([0, *ends], ends, strict=False)]
         self.width = max(window.stop - window.start for window in self.windows)
-        self.categories = categories
-        self.layers = layers
-        self.learners = learners
-        self.penalties = penalties
-        self.origin = origin
+        self.categories, self.counts, self.layers = categories, counts, layers
+        self.learners, self.penalties, self.origin = learners, penalties, origin
         self.register_buffer("mean", torch.zeros(ends[-1]))
         self.register_buffer("flipped", torch.zeros(ends[-1], dtype=torch.bool))
         self.register_buffer("centre", torch.zeros(ends[-1]))
@@ -62,7 +62,7 @@ class Layout(nn.Module):
 
     def get_extra_state(self) -> dict[str, Any]:
         """The arguments that rebuild this layout, as plain values."""
-        plain = ("features", "categories", "layers", "learners", "penalties", "origin")
+        plain = ("features", "categories", "counts", "layers", "learners", "penalties", "origin")
         ends = [window.stop for window in self.windows]
         return {"ends": ends, **{name: getattr(self, name) for name in plain}}
 
@@ -72,6 +72,15 @@ class Layout(nn.Module):
     @property
     def members(self) -> int:
         return len(self.windows) * self.learners * len(self.penalties)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The `features` and their `mean`, by which other data are aligned."""
+        return pd.DataFrame(self.features).assign(mean=self.mean.cpu().numpy())
+
+    def size(self, window: int) -> int:
+        """A window's number of features."""
+        return self.windows[window].stop - self.windows[window].start
 
     def member(self, window: int, learners: Tensor, penalty: int | None = None) -> Tensor:
         """The members behind some learners of a window, by default at their chosen penalty."""

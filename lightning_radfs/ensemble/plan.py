@@ -2,83 +2,55 @@
 
 import hashlib
 import math
-import os
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lightning_radfs.ensemble import splits as splitting
-from lightning_radfs.ensemble.layout import Layout, counts_major_allele
+from lightning_radfs.ensemble.layout import EnsembleLayout, counts_major_allele
+from lightning_radfs.ensemble.protocols import Data, Model, Needs
 from lightning_radfs.ensemble.ranks import Ranks
 from lightning_radfs.ensemble.sizing import MAX_PEOPLE, check_learners, check_limit, size_for
+from lightning_radfs.ensemble.splits import Splits
+from lightning_radfs.ensemble.waves import Waves
 from lightning_radfs.errors import InputError
 from lightning_radfs.stats.endpoints import shared_controls, with_any
 from lightning_radfs.stats.missing import mean_of
 from lightning_radfs.stats.panel import flip
 from lightning_radfs.stats.sources import Genotypes
 
-if TYPE_CHECKING:
-    from lightning_radfs.models.base import Autoencoder
-
 RESAMPLINGS = 10  # the paper's B
 BLOCK_VALUES = 2**18
+PREDICTED_VALUES = 2**22
+MIN_OVERLAP = 0.5
 
 
-class Data(Protocol):
-    """What a model needs from its DataModule; see `data.base.FeatureDataModule`."""
-
-    @property
-    def features(self) -> pd.DataFrame: ...
-
-    @property
-    def endpoints(self) -> pd.DataFrame: ...
-
-    @property
-    def categories(self) -> int: ...
-
-    def inputs(self, device: torch.device) -> Genotypes: ...
-
-    def truth(self, device: torch.device) -> Genotypes | None: ...
-
-    def windows(self, width: int, device: torch.device) -> list[slice]: ...
-
-    def locate(self, trained: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[str]]: ...
-
-    def reorder(self, order: np.ndarray) -> None: ...
-
-
-def seed_of(model: "Autoencoder") -> int:
-    """The model's own seed, else that of `seed_everything`, else 0."""
-    return int(os.environ.get("PL_GLOBAL_SEED", 0)) if model.seed is None else model.seed
-
-
-def make_splits(model: "Autoencoder", data: Data, seen: bool = False) -> splitting.Splits:
-    """Cross-fitting, unless the model is frozen or a stage asks for the paper's resampling.
+def make_splits(model: Model, data: Data, needs: Needs, seed: int, seen: bool = False) -> Splits:
+    """Cross-fitting, unless the model is frozen or a stage needs something else.
 
     A frozen model that has `seen` these people's controls keeps its folds.
     """
-    endpoints, seed = data.endpoints, seed_of(model)
+    endpoints = data.endpoints
     check_limit("people", len(endpoints), MAX_PEOPLE, "Use a sample of the controls.")
-    stages = [stage for stage in model.trainer.callbacks if getattr(stage, "enabled", False)]  # type: ignore[attr-defined]
-    paper = next((stage for stage in stages if getattr(stage, "resampling", None)), None)
-    if paper and endpoints.shape[1]:
+    if needs.resampling and endpoints.shape[1]:
         if model.frozen:
             raise InputError("The paper's rules train their own learners; do not freeze the model.")
-        if getattr(paper, "resample_any", False):
-            endpoints = with_any(endpoints)
-        learners = model.learners or RESAMPLINGS
+        endpoints, learners = with_any(endpoints), model.learners or RESAMPLINGS
         check_learners(learners * endpoints.shape[1], len(endpoints))
-        return splitting.resampled(endpoints, learners, paper.resampling == "own", seed)
+        return splitting.resampled(endpoints, learners, needs.resampling == "own", seed)
     if model.frozen and not seen:
         return splitting.undivided(len(endpoints), 1, trained=False)
-    folds = model.folds or size_for(len(data.features)).folds
+    folds = model.folds or (1 if needs.everyone_trains else size_for(len(data.features)).folds)
+    if folds > 1 and needs.everyone_trains and not model.frozen:
+        raise InputError("Ranking needs a model that trains on everyone: set its folds to 1.")
     repeats = math.ceil((model.learners or folds) / folds)
     check_learners(folds * repeats, len(endpoints))
     if folds > 1:
-        return splitting.cross_fitted(shared_controls(endpoints), folds, repeats, seed)
+        return splitting.cross_fitted(shared_controls(endpoints), folds, repeats, seed, data.groups)
+    if needs.held_out:
+        raise InputError(splitting.NOBODY_HELD_OUT)
     if len(model.penalties) > 1:
         raise InputError(
             "Choosing the penalty needs held-out people: give one value, or folds > 1."
@@ -87,13 +59,12 @@ def make_splits(model: "Autoencoder", data: Data, seen: bool = False) -> splitti
 
 
 def make_layout(
-    model: "Autoencoder", data: Data, splits: splitting.Splits, windows: list[slice] | None
-) -> Layout:
+    model: Model, data: Data, splits: Splits, ranks: Ranks, seed: int, windows: list[slice] | None
+) -> EnsembleLayout:
     """Windows, alleles and scaling. None of them depends on the labels."""
-    ranks: Ranks = model.spread
     size, source = size_for(len(data.features)), data.inputs(ranks.device)
 
-    def describe(start: int) -> tuple[Tensor, ...]:
+    def summarise(start: int) -> tuple[Tensor, ...]:
         values = source[start : start + step]
         mean = mean_of(values)
         flipped = torch.zeros_like(mean, dtype=torch.bool)
@@ -107,24 +78,111 @@ def make_layout(
         return mean, flipped, centre.nan_to_num(), torch.where(scale > 0, scale, 1)
 
     step = max(BLOCK_VALUES // source.shape[1], 1)
-    blocks = ranks(describe, range(0, source.shape[0], step))
+    blocks = ranks(summarise, range(0, source.shape[0], step))
     mean, flipped, centre, scale = (torch.cat(parts) for parts in zip(*blocks, strict=True))
     windows = windows or data.windows(model.window or size.window, ranks.device)
-    layout = Layout(
+    layout = EnsembleLayout(
         features={str(name): column.tolist() for name, column in data.features.items()},
         ends=[window.stop for window in windows],
         categories=data.categories,
+        counts=data.counts,
         layers=list(size.layers),
         learners=len(splits),
         penalties=model.penalties[:1] if model.frozen else model.penalties,
         origin={
             "cohort": cohort_digest(source),
-            "plan": _digest(splits.train, seed_of(model)),
+            "plan": _digest(splits.train, seed),
             "blind": bool(splits.train.all() or not data.endpoints.shape[1]),
         },
     )
     layout.mean, layout.flipped, layout.centre, layout.scale = mean, flipped, centre, scale
     return layout.to(ranks.device)
+
+
+def aligned(
+    layout: EnsembleLayout, data: Data, device: torch.device
+) -> tuple[Genotypes, Genotypes | None]:
+    """The inputs and truth of some data, on a trained model's features and alleles."""
+    if (data.categories, data.counts) != (layout.categories, layout.counts):
+        raise InputError(
+            f"The model reads {layout.categories} genotype classes (0 is continuous) with "
+            f"counts={layout.counts}; these data have {data.categories}, with counts={data.counts}."
+        )
+    if data.features.to_dict("list") == layout.features:
+        return data.inputs(device), data.truth(device)
+    columns, swapped, _ = data.locate(layout.table)
+    found, known = np.flatnonzero(columns >= 0), len(layout.mean)
+    if len(found) < MIN_OVERLAP * known:
+        raise InputError(f"These data hold only {len(found)} of the model's {known} features.")
+
+    def moved(source: Genotypes) -> Tensor:
+        values = source[torch.from_numpy(found).to(device)]
+        turned = torch.from_numpy(swapped[found, None]).to(device)
+        whole = values.new_full((known, values.shape[1]), torch.nan)
+        whole[columns[found]] = torch.where(turned, layout.categories - 1 - values, values)
+        return whole
+
+    truth = data.truth(device)
+    return moved(data.inputs(device)), None if truth is None else moved(truth)
+
+
+def unseen(model: Model, data: Data, ranks: Ranks, seed: int, splits: Splits | None) -> Waves:
+    """A trained model on people whom it has not seen: its folds, or everyone of another cohort."""
+    origin, people = model.layout.origin, len(data.endpoints)
+    own = cohort_digest(data.inputs(ranks.device)) == origin["cohort"]
+    if own and splits is None:
+        splits = make_splits(model, data, Needs(), seed)
+    if own and splits is not None and _digest(splits.train, seed) == origin["plan"]:
+        if not splits.scored.any():
+            raise InputError(splitting.NOBODY_HELD_OUT)
+    elif own and not origin["blind"]:
+        raise InputError(
+            "The model trained on some of these people, and its folds cannot be found again; "
+            "give it the seed and endpoints of its fit, or other people."
+        )
+    else:
+        splits = splitting.undivided(people, model.layout.learners, trained=False)
+    return Waves(model, splits, ranks, *aligned(model.layout, data, ranks.device))
+
+
+class Blocks:
+    """A loader of `[people, features]` for `predict_step`. No sampler pads or shards it."""
+
+    def __init__(self, values: Tensor) -> None:
+        self.blocks = values.split(max(PREDICTED_VALUES // values.shape[1], 1))
+
+    def __len__(self) -> int:
+        return len(self.blocks)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self.blocks)
+
+
+def describe(model: Model, splits: Splits, epochs: object) -> str:
+    """One sentence on the fitted ensemble, for the notes of a run."""
+    layout = model.layout
+    if model.frozen:
+        people = "frozen at its pretrained weights"
+    elif splits.groups[0]:
+        people = "each trained on the controls left by one resampling for one endpoint"
+    elif splits.scored.any():
+        people = (
+            f"each trained on the shared controls outside one of {splits.folds.max() + 1} folds"
+        )
+    else:
+        people = "trained on everyone"
+    linear = [layer for layer in model.stack.template.modules() if isinstance(layer, nn.Linear)]
+    units = "-".join(str(layer.in_features) for layer in linear[1:])
+    seen = f"all {layout.width:,} features"
+    if len(layout.windows) > 1:
+        seen = f"each of {len(layout.windows):,} windows of up to {layout.width:,} features"
+    chosen = ", ".join(f"{layout.penalties[i]:g}" for i in layout.chosen.unique().tolist())
+    grid = ", chosen on held-out controls" if len(layout.penalties) > 1 else ""
+    return (
+        f"Network: {type(model).__name__}{f' ({units})' if units else ''} with "
+        f"{model.stack.weights_each:,} weights; an ensemble of {len(splits)} on {seen}, "
+        f"{people}; epochs: {epochs}; penalty {chosen}{grid}."
+    )
 
 
 def cohort_digest(source: Genotypes) -> str:

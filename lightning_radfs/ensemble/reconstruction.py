@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_radfs.ensemble.job import Job
-from lightning_radfs.ensemble.prepared import CACHED_VALUES
+from lightning_radfs.ensemble.engine import Engine
+from lightning_radfs.ensemble.splits import NOBODY_HELD_OUT
+from lightning_radfs.ensemble.waves import CACHED_VALUES, take
 from lightning_radfs.errors import InputError
 from lightning_radfs.stats.endpoints import ANY, with_any
 from lightning_radfs.stats.products import fast_products
@@ -22,16 +23,19 @@ Readout = Callable[[Tensor, Tensor], Tensor]
 class HeldOutErrors:
     """The `Reconstruction` of `stats.sources`, for a fitted model. It uses no collectives."""
 
-    def __init__(self, job: Job) -> None:
-        require_scored(job)
-        self.job, self.model, self.device = job, job.model, job.ranks.device
-        self.windows = job.model.layout.windows
+    def __init__(self, engine: Engine) -> None:
+        if not engine.splits.scored.any():
+            raise InputError(NOBODY_HELD_OUT)
+        self.engine, self.model, self.device = engine, engine.model, engine.ranks.device
+        self.windows = engine.model.layout.windows
         self._cache: dict[int, Tensor] = {}
 
     def errors(self, window: int, visible: Tensor | None = None) -> Tensor:
         if visible is None and window in self._cache:
             return self._cache[window]
-        errors = self._mean(window, visible, self.model.errors_of)[:, : self._variants(window)]
+        errors = self._mean(window, visible, self.model.errors_of)[
+            :, : self.model.layout.size(window)
+        ]
         errors = errors.contiguous()
         if visible is None and errors.numel() * len(self._cache) < 2 * CACHED_VALUES:
             self._cache[window] = errors
@@ -44,11 +48,11 @@ class HeldOutErrors:
         chances = self._mean(
             window, visible, lambda output, _: self.model.chances_of(output, window).flatten(-2)
         )
-        return chances.unflatten(1, (-1, self._variants(window)))
+        return chances.unflatten(1, (-1, self.model.layout.size(window)))
 
     @torch.no_grad()
     def codes(self, window: int, visible: Tensor | None = None) -> Tensor:
-        model, inputs = self.model, self.job.windows[window][0].nan_to_num()[None]
+        model, inputs = self.model, self.engine.waves.window(window)[0].nan_to_num()[None]
         weights = model.stack.weights(model.layout.member(window, torch.tensor([0])))
         masks = [1] if visible is None else model.layout.pad(visible.to(inputs), 0)
         return torch.stack([model.code_of(weights, inputs * m)[0][0].flatten(1).T for m in masks])
@@ -56,7 +60,7 @@ class HeldOutErrors:
     @torch.no_grad()
     def _mean(self, window: int, visible: Tensor | None, read: Readout) -> Tensor:
         """`[masks, values, people]`: the mean over the learners that held each person out."""
-        learners, (rows, counts) = np.arange(len(self.job.splits)), self._scored
+        learners, (rows, counts) = np.arange(len(self.engine.splits)), self._scored
         # A layer with batch statistics would carry a variant from one mask to another.
         step = max(self._chunk // rows.shape[1], 1) if self.model.stack.rowwise else 1
         means = []
@@ -73,24 +77,27 @@ class HeldOutErrors:
     @torch.no_grad()
     def pooled(self, window: int, endpoint: str) -> tuple[Tensor, Tensor]:
         """The paper's Q matrices: cases and test controls, each `[variants, learners x people]`."""
-        splits = self.job.splits
+        splits = self.engine.splits
         learners = np.flatnonzero(splits.groups == endpoint)
         if not len(learners):
             raise InputError(f"No learners were resampled for endpoint {endpoint}.")
-        labels = self.job.endpoints if endpoint != ANY else with_any(self.job.endpoints)
+        labels = self.engine.endpoints if endpoint != ANY else with_any(self.engine.endpoints)
         is_case = np.tile(labels[endpoint].to_numpy() == 1, (len(learners), 1))
         cases, controls = (
             self._errors(window, learners, self._rows(people)).flatten(0, 2)
             for people in (is_case, splits.validation[learners])
         )
-        variants = self._variants(window)
+        variants = self.model.layout.size(window)
         return cases[:, :variants].T.contiguous(), controls[:, :variants].T.contiguous()
 
     @torch.no_grad()
     def validation_loss(self, window: int) -> Tensor:
         """The summed error of each learner's held-out controls: `[penalties, learners]`."""
-        learners, rows = np.arange(len(self.job.splits)), self._rows(self.job.splits.validation)
-        real = rows < len(self.job.endpoints)
+        learners, rows = (
+            np.arange(len(self.engine.splits)),
+            self._rows(self.engine.splits.validation),
+        )
+        real = rows < len(self.engine.endpoints)
         return torch.stack(
             [
                 (self._errors(window, learners, rows, penalty).nansum((2, 3)) * real).sum(1)
@@ -114,16 +121,12 @@ class HeldOutErrors:
         penalty: int | None = None,
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """A few learners at a time: their rows, and what `read` makes of their outputs."""
-        model, (inputs, targets) = self.model, self.job.windows[window]
+        model, (inputs, targets) = self.model, self.engine.waves.window(window)
         members = model.layout.member(window, torch.from_numpy(learners).to(self.device), penalty)
         shown = None if visible is None else model.layout.pad(visible.to(inputs), 0)
         step = max(self._chunk // (rows.shape[1] * (1 if shown is None else len(shown))), 1)
         for some, people in zip(members.split(step), rows.split(step), strict=True):
-            real = people.clamp(max=len(inputs) - 1).flatten()
-            seen, wanted = (
-                table.index_select(0, real).view(*people.shape, 1, -1)
-                for table in (inputs, targets)
-            )
+            seen, wanted = take((inputs, targets), people.clamp(max=len(inputs) - 1)[..., None])
             seen = seen.nan_to_num_() if shown is None else seen.nan_to_num_() * shown
             with fast_products():
                 output, _ = model.reconstruct(model.stack.weights(some), seen.flatten(1, 2))
@@ -131,7 +134,7 @@ class HeldOutErrors:
 
     @cached_property
     def _scored(self) -> tuple[Tensor, Tensor]:
-        scored = self.job.splits.scored
+        scored = self.engine.splits.scored
         return self._rows(scored), torch.from_numpy(scored.sum(0)).float().to(self.device)
 
     @property
@@ -140,9 +143,6 @@ class HeldOutErrors:
         values = CHUNK_VALUES_CPU if self.device.type == "cpu" else CHUNK_VALUES_GPU
         return values // self.model.layout.width
 
-    def _variants(self, window: int) -> int:
-        return self.windows[window].stop - self.windows[window].start
-
     def _rows(self, people: np.ndarray) -> Tensor:
         """The positions that are true in each row, padded with one past the last person."""
         positions = np.where(people, np.arange(people.shape[1]), people.shape[1])
@@ -150,19 +150,10 @@ class HeldOutErrors:
         return torch.from_numpy(np.ascontiguousarray(rows)).to(self.device)
 
 
-def choose_penalties(job: Job) -> None:
+def choose_penalties(engine: Engine) -> None:
     """Give each group of learners the penalty under which its held-out controls fit best."""
-    layout, errors = job.model.layout, HeldOutErrors(job)
-    loss = torch.stack(job.ranks(errors.validation_loss, range(len(layout.windows)))).sum(0)
-    for group in np.unique(job.splits.groups):
-        learners = torch.from_numpy(job.splits.groups == group).to(loss.device)
+    layout, errors = engine.model.layout, HeldOutErrors(engine)
+    loss = torch.stack(engine.ranks(errors.validation_loss, range(len(layout.windows)))).sum(0)
+    for group in np.unique(engine.splits.groups):
+        learners = torch.from_numpy(engine.splits.groups == group).to(loss.device)
         layout.chosen[learners] = loss[:, learners].sum(1).argmin()
-
-
-def require_scored(job: Job) -> None:
-    """Refuse a fit that holds nobody out."""
-    if not job.splits.scored.any():
-        raise InputError(
-            "With folds=1 everyone trains the network, so nobody can be scored fairly; "
-            "use at least 2 folds."
-        )

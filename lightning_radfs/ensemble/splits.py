@@ -1,5 +1,6 @@
 """Who trains each learner, and whom it scores."""
 
+import heapq
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,10 @@ from lightning_radfs.stats.endpoints import shared_controls
 MIN_TRAINING_PEOPLE = 2
 # Without it, labels that a user shuffles with `default_rng(seed)` would line up with the folds.
 STREAM = 0x5F01D5
+NOBODY_HELD_OUT = (
+    "With folds=1 everyone trains the network, so nobody can be scored fairly; "
+    "use at least 2 folds."
+)
 
 
 @dataclass(frozen=True)
@@ -40,17 +45,24 @@ class Splits:
         return pd.Series(self.train.sum(1)).groupby(self.groups).transform("max").to_numpy()
 
 
-def cross_fitted(controls: np.ndarray, folds: int, repeats: int, seed: int) -> Splits:
+def cross_fitted(
+    controls: np.ndarray, folds: int, repeats: int, seed: int, related: np.ndarray | None = None
+) -> Splits:
     """Random folds over everyone; a learner trains on the controls outside its fold.
 
-    The folds do not depend on the labels, so cases and controls are scored alike.
+    The folds do not depend on the labels, so cases and controls are scored alike. People with
+    the same number in `related` share a fold.
 
     >>> splits = cross_fitted(np.arange(20) > 3, folds=4, repeats=2, seed=0)
     >>> len(splits), set(splits.scored.sum(0).tolist()), bool((splits.train & splits.scored).any())
     (8, {2}, False)
     """
     random = np.random.default_rng([seed, STREAM])
-    fold = np.stack([random.permutation(len(controls)) % folds for _ in range(repeats)])
+    codes = np.arange(len(controls)) if related is None else pd.factorize(related)[0]
+    sizes = np.bincount(codes)
+    if len(sizes) < min(folds, len(codes)):
+        raise InputError(f"{len(sizes)} families or other groups are too few for {folds} folds.")
+    fold = np.stack([_deal(sizes, folds, random)[codes] for _ in range(repeats)])
     scored = (fold[:, None] == np.arange(folds)[:, None]).reshape(-1, len(controls))
     train = controls & ~scored
     if folds > len(controls) or train.sum(1).min() < MIN_TRAINING_PEOPLE:
@@ -59,6 +71,15 @@ def cross_fitted(controls: np.ndarray, folds: int, repeats: int, seed: int) -> S
             f"people are too few for {folds} folds."
         )
     return Splits(train, scored, scored & controls, np.full(len(train), ""), fold[0])
+
+
+def _deal(sizes: np.ndarray, folds: int, random: np.random.Generator) -> np.ndarray:
+    """The fold of each group: in random order, each joins the smallest fold so far."""
+    fold, filled = np.empty_like(sizes), [(0, index) for index in range(folds)]
+    for group in random.permutation(len(sizes)).argsort().tolist():
+        people, fold[group] = smallest = filled[0]
+        heapq.heapreplace(filled, (people + sizes[group], smallest[1]))
+    return fold
 
 
 def resampled(endpoints: pd.DataFrame, learners: int, own_controls: bool, seed: int) -> Splits:

@@ -7,16 +7,22 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 from lightning_radfs.ensemble.sizing import check_weights
-from lightning_radfs.models.layers import ACTIVATIONS
 
 Weights = dict[str, Tensor]
 
+ACTIVATIONS: dict[str, type[nn.Module]] = {
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "elu": nn.ELU,
+    "selu": nn.SELU,
+    "gelu": nn.GELU,
+    "silu": nn.SiLU,
+    "softplus": nn.Softplus,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+    "identity": nn.Identity,
+}
 _ELEMENTWISE = {*ACTIVATIONS.values(), nn.Dropout}
-
-
-def pair(encoder: nn.Module, decoder: nn.Module) -> nn.ModuleDict:
-    """One member's network."""
-    return nn.ModuleDict({"encoder": encoder, "decoder": decoder})
 
 
 class Stack(nn.Module):

@@ -1,27 +1,40 @@
-"""The class that a new architecture extends."""
+"""The LightningModule that a new architecture extends."""
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from functools import reduce
-from typing import Any
+import copy
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from lightning.pytorch import LightningModule
+from torch import Tensor
+from torch.optim import Optimizer
 
-from lightning_radfs.ensemble.layout import Layout
-from lightning_radfs.ensemble.stack import Stack, Weights, pair
+from lightning_radfs.ensemble import plan
+from lightning_radfs.ensemble.curves import Curves, during_fit
+from lightning_radfs.ensemble.engine import Engine, clip_each_member
+from lightning_radfs.ensemble.layout import EnsembleLayout
+from lightning_radfs.ensemble.protocols import Needs
+from lightning_radfs.ensemble.ranks import Ranks
+from lightning_radfs.ensemble.reconstruction import HeldOutErrors, choose_penalties
+from lightning_radfs.ensemble.waves import Waves
 from lightning_radfs.errors import InputError
-from lightning_radfs.models.inference import Inference
-from lightning_radfs.stats.missing import mean_of, observed
+from lightning_radfs.models import checkpoint as checkpoints
+from lightning_radfs.models.architecture import Architecture
+from lightning_radfs.models.trainer_options import check_monitors, check_trainer
+from lightning_radfs.models.transfer import Transfer
+from lightning_radfs.results.run import Results
+
+_FITTED = ("layout", "stack", "engine", "transfer", "results", "_curves", "_reconstruction")
 
 
-class Autoencoder(Inference, ABC):
+class Autoencoder(Architecture, LightningModule):
     """An ensemble of independent autoencoders. A subclass writes `build`.
 
-    The other public methods here are hooks with defaults. Their tensors may have any leading
-    dimensions, written `...`.
+    One Lightning batch takes a wave of members through an epoch: `optimizer_step` runs
+    `training_step` once for each of the wave's steps.
 
     Args:
         learners: The ensemble's size, B. Cross-fitting rounds it up to whole repeats of the folds
@@ -39,6 +52,9 @@ class Autoencoder(Inference, ABC):
         wave_size: The most members that train at once. By default what suits the device.
         seed: Decides folds, weights and batches. By default that of `seed_everything`, else 0.
     """
+
+    engine: Engine
+    results: Results
 
     def __init__(
         self,
@@ -69,119 +85,261 @@ class Autoencoder(Inference, ABC):
             raise InputError("The model's penalty, noise and seed must each be 0 or more.")
         if not 0 <= masking <= 1:
             raise InputError(f"The model's masking must be from 0 to 1, not {masking}.")
+        self.frozen = False
+        self.transfer: Transfer | None = None
+        self.source = ""  # The name, path or URL that it was loaded from.
+        self._start: tuple[Any, ...] = ()
+        self._needs = Needs()
+        self._reconstruction: HeldOutErrors | None = None
+        self._loaded = self._fitting = self._finished = self._stopping = False
 
-    @abstractmethod
-    def build(self, features: int, outputs: int) -> tuple[nn.Module, nn.Module]:
-        """One new encoder and decoder, in ordinary torch.nn.
+    @property
+    def spread(self) -> Ranks:
+        """A `map` that shares its items among the Trainer's processes."""
+        trainer = self.trainer
+        return Ranks(trainer.global_rank, trainer.world_size, trainer.strategy.root_device)
 
-        The encoder takes `[people, features]` to a code `[people, ...]`. The decoder takes the
-        code to `[people, outputs, features]`, or to the same flattened.
+    @property
+    def reconstruction(self) -> HeldOutErrors:
+        """The held-out errors of the people of this fit. Ask for it first on every rank."""
+        self.finish()
+        if self._reconstruction is None:
+            self._reconstruction = HeldOutErrors(self.engine)
+        return self._reconstruction
+
+    def start_from(
+        self,
+        trained: "Autoencoder",
+        frozen: bool = False,
+        columns: np.ndarray | None = None,
+        swapped: np.ndarray | None = None,
+    ) -> Self:
+        """Start every learner from the first learner of a model trained on other people.
+
+        A frozen model is not trained further, and scores everyone. `columns` and `swapped`
+        replace the matching of features by name and allele; see `Transfer`.
         """
+        self._start, self.frozen, self._loaded = (trained, columns, swapped), frozen, False
+        return self
 
     @property
-    def categorical(self) -> bool:
-        """Whether the decoder gives logits of genotype classes, rather than the value itself."""
-        return self.categories > 0
+    def starting_point(self) -> "Autoencoder | None":
+        """The trained model that the next fit starts from."""
+        return self if self._loaded else self._start[0] if self._start else None
 
-    @property
-    def outputs(self) -> int:
-        """How many numbers the decoder gives for each feature."""
-        return self.categories if self.categorical else 1
+    def untrained(self) -> Self:
+        """A model with the same options and starting point, and nothing of any fit."""
+        fitted = (getattr(self, name, None) for name in _FITTED)
+        memo: dict[int, Any] = {id(part): None for part in fitted if part is not None}
+        twin = copy.deepcopy(self, memo | {id(self._start): self._start})
+        return twin.start_from(self) if self._loaded else twin
 
-    def transform(self, values: Tensor) -> Tensor:
-        """An elementwise step before scaling, such as the logarithm of counts."""
-        return values
+    def expect(self, needs: Needs) -> None:
+        """Be told what the stages need of the fit that is being set up."""
+        self._needs = needs
 
-    def scaling(self, values: Tensor) -> tuple[Tensor | float, Tensor | float]:
-        """The centre and scale of each row of `[features, people]`, which may hold NaN."""
-        mean = mean_of(values)
-        if self.categories:
-            return mean, 1.0
-        return mean, mean_of((values - mean[:, None]).square()).sqrt()
+    def setup(self, stage: str) -> None:
+        needs, self._needs, self._fitting = self._needs, Needs(), stage == "fit"
+        check_trainer(self.trainer, stage)
+        if not self._fitting:
+            return
+        data, ranks, seed = self._data, self.spread, self._seed
+        checkpoints.plain_options(self.hparams)
+        if self._loaded:
+            snapshot = self.untrained()
+            snapshot.load_state_dict(self.state_dict())
+            self.start_from(snapshot)
+        self.suit(data.categories, data.counts)
+        self.transfer = start = (
+            Transfer(self._start[0], data, *self._start[1:]) if self._start else None
+        )
+        splits = plan.make_splits(self, data, needs, seed, bool(start and start.same_people))
+        check_monitors(self.trainer, splits.validation.any())
+        layout = plan.make_layout(self, data, splits, ranks, seed, start.windows if start else None)
+        if start:
+            start.adopt(layout)
+        self.allocate(layout)
+        self.to(ranks.device).train()
+        waves = Waves(self, splits, ranks, data.inputs(ranks.device), data.truth(ranks.device))
+        measured = needs.watched_people if self.trainer.limit_val_batches else 0
+        self._curves = during_fit(waves, measured)
+        self.engine = Engine(waves, self._curves, data.endpoints, seed)
+        self.engine.initialise(start.fill if start else None)
+        self.results = data.new_results()
+        self.results.seed = seed
+        self.results.notes += start.notes if start else []
+        self._reconstruction, self._finished, self._stopping = None, False, False
 
-    def restore(self, expected: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
-        """A continuous reconstruction in the units of the data."""
-        return expected * scale + centre
+    def batches(self, stage: str) -> Iterable[Any]:
+        """What the DataModule's loaders give: rounds of waves or, to predict, blocks of people."""
+        if stage == "train" and self._trial:
+            return range(self.trainer.max_steps)
+        if not hasattr(self, "layout"):
+            raise InputError("This model is not trained: fit it, or load a checkpoint.")
+        if stage == "predict":
+            return plan.Blocks(plan.aligned(self.layout, self._data, torch.device("cpu"))[0][:].T)
+        if not self._fitting:
+            fit = getattr(self, "engine", None)
+            waves = plan.unseen(self, self._data, self.spread, self._seed, fit and fit.splits)
+            people = waves.splits.validation if stage == "val" else waves.splits.scored
+            self._curves = Curves(waves, {stage: (people, waves.people)})
+        return range(self._curves.waves.rounds)
 
-    def target(self, values: Tensor, scaled: Tensor) -> Tensor:
-        """What the network should reconstruct, given the true values as read and as scaled."""
-        return values.round() if self.categorical else scaled
+    def configure_optimizers(self) -> Optimizer:
+        return self.make_optimizer(self.parameters())
 
-    def initialise(
-        self, encoder: nn.Module, decoder: nn.Module, inputs: Tensor, targets: Tensor
+    def on_train_start(self) -> None:
+        # Each rank trains members of its own, so DDP's wrapper has nothing to average.
+        self.trainer.strategy.model = self
+
+    def on_train_epoch_start(self) -> None:
+        if not self._trial:
+            check_trainer(self.trainer, "fit")  # A callback may have changed it.
+
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        return self.engine.loss()
+
+    def optimizer_step(
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Callable | None = None
     ) -> None:
-        """Adjust a new network to its training people `[people, features]`; targets hold NaN.
+        epochs, groups = self.trainer.max_epochs or 0, optimizer.param_groups
+        decay = self.decay and epochs > 0 and not self.trainer.lr_scheduler_configs
+        with self.engine.training(optimizer.optimizer, batch_idx, epoch, self._trial) as steps:
+            for done in steps:
+                for group in groups if decay else []:
+                    first = group.setdefault("initial_lr", group["lr"])
+                    group["lr"] = first * min(2 * (1 - done / epochs), 1)
+                optimizer.step(optimizer_closure)
 
-        A last Linear layer starts at the genotype frequencies, so no steps go to learning them.
-        """
-        last = decoder[-1] if isinstance(decoder, nn.Sequential) else decoder
-        if self.categorical and isinstance(last, nn.Linear) and last.bias is not None:
-            flags = torch.empty_like(targets)
-            counts = [torch.eq(targets, call, out=flags).sum(0) for call in range(self.categories)]
-            logits = (torch.stack(counts) + 0.5).log()
-            if logits.numel() == last.bias.numel():
-                last.bias.copy_((logits - logits.mean(0)).flatten())
+    def configure_gradient_clipping(
+        self,
+        optimizer: Optimizer,
+        gradient_clip_val: Any = None,
+        gradient_clip_algorithm: Any = None,
+    ) -> None:
+        if gradient_clip_val:
+            # Lightning leaves a fused optimiser's gradients scaled.
+            scaler = getattr(self.trainer.precision_plugin, "scaler", None)
+            if scaler and optimizer.defaults.get("fused"):
+                scaler.unscale_(optimizer)
+            clip_each_member(optimizer, gradient_clip_val, gradient_clip_algorithm == "value")
 
-    def latent(self, code: Tensor) -> tuple[Tensor, Tensor]:
-        """What the decoder reads, and the penalty `[members, people]`, from the encoder's code."""
-        return code, code.abs().flatten(2).sum(2)
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        # A stop, as by `max_time`, waits until every wave has had this epoch.
+        self._stopping = self.trainer.should_stop or (self._stopping and batch_idx > 0)
+        self.trainer.should_stop = self._stopping and (self.trainer.is_last_batch or self._trial)
 
-    def error(self, output: Tensor, target: Tensor) -> Tensor:
-        """The error `[..., features]` of `[..., outputs, features]`; the target has no NaN."""
-        if self.categorical:
-            return output.log_softmax(-2).gather(-2, target.long().unsqueeze(-2)).squeeze(-2).neg()
-        return (output[..., 0, :] - target).square()
+    def on_train_epoch_end(self) -> None:
+        if not self.frozen:
+            self.log("train_loss", self._curves.training_loss(), prog_bar=True, sync_dist=True)
 
-    def expected(self, output: Tensor) -> Tensor:
-        """The mean reconstruction `[..., features]`, on the target's scale."""
-        if self.categorical:
-            classes = torch.arange(self.categories).to(output)
-            return (output.softmax(-2) * classes[:, None]).sum(-2)
-        return output[..., 0, :]
+    def validation_step(self, batch: int, batch_idx: int) -> None:
+        with torch.autocast(self.device.type, enabled=False):
+            self._curves.measure(batch)
 
-    def make_optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        """An optimiser that treats each weight on its own, which keeps learners independent."""
-        return torch.optim.Adam(parameters, self.learning_rate, fused=True)
+    def on_validation_epoch_end(self) -> None:
+        for name, grid in self._curves.results().items():
+            name = "train_clean_loss" if name == "train_loss" else name
+            self.log(name, grid.mean(), prog_bar=name == "val_loss", sync_dist=True)
+            if name.startswith("val"):
+                self.log(name.replace("val", "held_out"), grid.mean(), sync_dist=True)
+            for place, value in enumerate(grid if len(grid) > 1 else []):
+                self.log(f"{name}/penalty_{place}", value, sync_dist=True)
 
-    def allocate(self, layout: Layout) -> None:
-        """Make room for the members that a layout describes."""
-        self.layout, self.categories = layout, layout.categories
-        with torch.random.fork_rng([]):
-            self.stack = Stack(self.new_network(), layout.members).train(self.training)
+    test_step, on_test_epoch_end = validation_step, on_validation_epoch_end
 
-    def new_network(self, width: int | None = None) -> nn.ModuleDict:
-        """An untrained `encoder` and `decoder`, by default as wide as a window."""
-        return pair(*self.build(width or self.layout.width, self.outputs))
+    def predict_step(self, batch: Any, batch_idx: int = 0) -> dict[str, Tensor]:
+        """`denoised` and the mean error, `anomaly`, over all learners; the first one's `latent`."""
+        values, learners = batch[0] if isinstance(batch, list) else batch, range(self.n_learners)
+        with torch.autocast(self.device.type, enabled=False):
+            denoised = torch.stack([self(values, learner) for learner in learners]).mean(0)
+            errors = torch.stack([self.anomaly(values, each).nanmean(1) for each in learners])
+            return {"denoised": denoised, "latent": self.encode(values), "anomaly": errors.mean(0)}
 
-    def objective(self, weights: Weights, inputs: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-        """A number whose gradient is, for each member, that of its own mean loss for a person.
+    def finish(self) -> None:
+        """Make the ensemble ready to score: on its device, whole, with its penalty chosen."""
+        if self.training or self.layout.mean.device != self.engine.ranks.device:
+            self.to(self.engine.ranks.device).eval()
+        if self._finished:
+            return
+        self.engine.gather()
+        if not all(parameter.isfinite().all() for parameter in self.stack.parameters()):
+            raise InputError("Training diverged to infinite weights; lower the learning rate.")
+        if len(self.layout.penalties) > 1:
+            choose_penalties(self.engine)
+        epochs = "none, in a fast_dev_run" if self.trainer.fast_dev_run else self.current_epoch
+        self.results.notes.append(plan.describe(self, self.engine.splits, epochs))
+        self._finished = True
 
-        The loss is the sum of the errors at observed features, plus `weight` times the penalty.
-        """
-        output, penalty = self.reconstruct(weights, inputs)
-        if self.categorical and type(self).error is Autoencoder.error:
-            total = _CrossEntropyGradient.apply(output, target)
-        else:
-            total = (self.error(output, target.nan_to_num()) * observed(target)).sum()
-        return (total + (weight * penalty).sum()) / inputs.shape[1]
+    def on_fit_end(self) -> None:
+        self.finish()
+        self.cpu()
 
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self._fitting:
+            # The checkpoint's tensors share their memory with the stack, so gathering fills them.
+            self.engine.gather()
+        if "optimizer_states" in checkpoint and getattr(self, "engine", None):
+            checkpoint["radfs_job"] = self.engine.state()
+        checkpoints.stamp(checkpoint, type(self).__name__, self.hparams)
 
-class _CrossEntropyGradient(torch.autograd.Function):
-    """Zero, with the gradient of the summed cross-entropy: half the cost of the loss itself."""
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoints.upgrade(checkpoint)
+        self._reconstruction, self._loaded = None, not getattr(self, "engine", None)
+        if self._fitting:
+            checkpoints.check_resumable(checkpoint, type(self).__name__, self.hparams, self.layout)
+            self.engine.restore(checkpoint["radfs_job"])
 
-    @staticmethod
-    def forward(context: Any, logits: Tensor, calls: Tensor) -> Tensor:
-        context.save_for_backward(logits, calls)
-        return logits.new_zeros(())
+    @property
+    def _data(self) -> Any:
+        if not hasattr(data := getattr(self.trainer, "datamodule", None), "new_results"):
+            raise InputError("Give the Trainer a radfs DataModule, as datamodule=...")
+        return data
 
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        logits, calls = context.saved_tensors
-        # Twice as fast as softmax. The clamp changes only logits past 55, which no fit needs.
-        slope = (logits * math.log2(math.e)).clamp_(-80, 80).exp2_()
-        flags, rows = observed(calls).mul_(gradient), slope.unbind(-2)
-        slope *= flags.div_(reduce(torch.add, rows)).unsqueeze(-2)
-        # Class by class, so that one small buffer stays in the cache.
-        for call, row in enumerate(rows):
-            row.addcmul_(torch.eq(calls, call, out=flags), gradient, value=-1)
-        return slope, None
+    @property
+    def _seed(self) -> int:
+        return int(os.environ.get("PL_GLOBAL_SEED", 0)) if self.seed is None else self.seed
+
+    @property
+    def _trial(self) -> bool:
+        """Whether `fast_dev_run` or `lr_find` has set a budget of single steps."""
+        return self.trainer.max_steps != -1
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        """Build the networks that the state describes, if need be, and load it."""
+        described = state_dict[checkpoints.LAYOUT_KEY]
+        if getattr(self, "layout", None) is None or self.layout.get_extra_state() != described:
+            self.allocate(EnsembleLayout(**described))
+        return super().load_state_dict(state_dict, strict, assign)
+
+    @classmethod
+    def restored(cls, checkpoint: dict[str, Any], **options: Any) -> Self:
+        """The model of a checkpoint's contents. Its options stay plain values."""
+        try:
+            model = cls(**(checkpoint["hyper_parameters"] | options))
+            model.on_load_checkpoint(checkpoint)
+            model.load_state_dict(checkpoint["state_dict"])
+        except InputError:
+            raise
+        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+            reason = " ".join(str(error).split())[:200]
+            raise InputError(
+                f"The checkpoint is damaged, or does not fit {cls.__name__}: {reason}"
+            ) from None
+        return model.eval()
+
+    @classmethod
+    def load_from_checkpoint(  # type: ignore[override]
+        cls, checkpoint_path: Any, map_location: Any = None, **options: Any
+    ) -> Self:
+        """As in Lightning, but never running or importing what the checkpoint names."""
+        options.pop("weights_only", None)
+        if not isinstance(checkpoint_path, str | Path) or "://" in str(checkpoint_path):
+            safe: dict[str, Any] = options | {"weights_only": True, "_instantiator": None}
+            return super().load_from_checkpoint(checkpoint_path, map_location, **safe).eval()
+        options.pop("strict", None)
+        model = cls.restored(checkpoints.read_checkpoint(checkpoint_path), **options)
+        model.source = str(checkpoint_path)
+        return model.to(map_location) if isinstance(map_location, str | torch.device) else model

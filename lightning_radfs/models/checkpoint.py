@@ -2,26 +2,25 @@
 
 import json
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
+from lightning_radfs.ensemble.layout import EnsembleLayout
 from lightning_radfs.errors import InputError
 
-if TYPE_CHECKING:
-    from lightning_radfs.models.base import Autoencoder
-
-FORMAT = 1
+FORMAT = 2
 LAYOUT_KEY = "layout._extra_state"
 
 
-def stamp(model: "Autoencoder", checkpoint: dict[str, Any]) -> None:
+def stamp(checkpoint: dict[str, Any], model: str, options: Mapping[str, Any]) -> None:
     """Add the format and the class, and take out whatever could name a path or some code."""
     checkpoint["radfs_format"] = FORMAT
-    checkpoint["radfs_model"] = type(model).__name__
-    checkpoint["hyper_parameters"] = _options(model)
+    checkpoint["radfs_model"] = model
+    checkpoint["hyper_parameters"] = plain_options(options)
     checkpoint.pop("datamodule_hyper_parameters", None)
     states = checkpoint.get("callbacks", {})
     for name in [name for name, state in states.items() if "dirpath" in state]:
@@ -40,12 +39,12 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         checkpoint = torch.load(path, "cpu", weights_only=True, mmap=True)
     except (zipfile.BadZipFile, UnpicklingError, RuntimeError, EOFError) as error:
         raise InputError(f"{path} is damaged, or is not a lightning_radfs checkpoint.") from error
-    check_format(checkpoint)
+    upgrade(checkpoint)
     return checkpoint
 
 
-def check_format(checkpoint: object) -> None:
-    """Refuse a file that this release cannot read."""
+def upgrade(checkpoint: Any) -> None:
+    """Bring a checkpoint to this release's format in place, or refuse it."""
     if not isinstance(checkpoint, dict) or LAYOUT_KEY not in checkpoint.get("state_dict", {}):
         raise InputError("This is not a lightning_radfs checkpoint.")
     if checkpoint.get("radfs_format") not in range(1, FORMAT + 1):
@@ -53,22 +52,38 @@ def check_format(checkpoint: object) -> None:
             f"This checkpoint has format {checkpoint.get('radfs_format')} and this release reads "
             f"up to {FORMAT}; upgrade lightning_radfs."
         )
+    if checkpoint["radfs_format"] == 1:
+        _from_format_1(checkpoint)
+        checkpoint["radfs_format"] = 2
 
 
-def check_resumable(model: "Autoencoder", checkpoint: dict[str, Any]) -> None:
+def _from_format_1(checkpoint: dict[str, Any]) -> None:
+    """It had an optimiser for each wave, beside one for a `clock` that counted the steps."""
+    checkpoint["state_dict"].pop("clock", None)
+    layout = checkpoint["state_dict"][LAYOUT_KEY]
+    layout["counts"] = "typical_count" in layout["features"]
+    if job := checkpoint.get("radfs_job"):
+        waves, loop = job.pop("optimizers"), checkpoint["loops"]["fit_loop"]
+        job["moments"] = {wave: saved["state"] for wave, saved in waves.items()}
+        checkpoint["optimizer_states"] = [waves[0] | {"state": {}}]
+        progress = loop["epoch_loop.automatic_optimization.optim_progress"]
+        progress["optimizer"]["step"] = loop["epoch_loop.manual_optimization.optim_step_progress"]
+
+
+def check_resumable(
+    checkpoint: dict[str, Any], model: str, options: Mapping[str, Any], layout: EnsembleLayout
+) -> None:
     """Refuse to resume with another model, options, cohort or seed."""
-    if checkpoint["radfs_model"] != type(model).__name__:
-        raise InputError(
-            f"The checkpoint holds a {checkpoint['radfs_model']}, not a {type(model).__name__}."
-        )
+    if checkpoint["radfs_model"] != model:
+        raise InputError(f"The checkpoint holds a {checkpoint['radfs_model']}, not a {model}.")
     saved = checkpoint["hyper_parameters"]
-    for name, value in _options(model).items():
+    for name, value in plain_options(options).items():
         if name != "seed" and saved.get(name, value) != value:
             raise InputError(
                 f"The checkpoint was trained with {name}={saved[name]}, not {value}; "
                 "resume with the options of that run."
             )
-    if checkpoint["state_dict"][LAYOUT_KEY] != model.layout.get_extra_state():
+    if checkpoint["state_dict"][LAYOUT_KEY] != layout.get_extra_state():
         raise InputError(
             "The checkpoint was trained on other people, variants or endpoints, or with another "
             "seed or selection method; resume with the options of that run."
@@ -77,9 +92,9 @@ def check_resumable(model: "Autoencoder", checkpoint: dict[str, Any]) -> None:
         raise InputError("The checkpoint holds only weights, so its training cannot be resumed.")
 
 
-def _options(model: "Autoencoder") -> dict[str, Any]:
+def plain_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The hyper-parameters as plain values, which load without running any code."""
-    options = {name: value for name, value in model.hparams.items() if not name.startswith("_")}
+    options = {name: value for name, value in options.items() if not name.startswith("_")}
     return json.loads(json.dumps(options, default=_plain))
 
 
@@ -89,8 +104,3 @@ def _plain(value: Any) -> Any:
     raise InputError(
         f"A model's options must be numbers, text or lists of them, not {type(value).__name__}."
     )
-
-
-def check_options(model: "Autoencoder") -> None:
-    """Refuse, before training, options that a checkpoint could not hold."""
-    _options(model)

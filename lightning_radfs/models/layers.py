@@ -6,20 +6,8 @@ from itertools import pairwise
 from torch import nn
 
 from lightning_radfs.ensemble.sizing import check_weights
+from lightning_radfs.ensemble.stack import ACTIVATIONS
 from lightning_radfs.errors import InputError
-
-ACTIVATIONS: dict[str, type[nn.Module]] = {
-    "relu": nn.ReLU,
-    "leaky_relu": nn.LeakyReLU,
-    "elu": nn.ELU,
-    "selu": nn.SELU,
-    "gelu": nn.GELU,
-    "silu": nn.SiLU,
-    "softplus": nn.Softplus,
-    "tanh": nn.Tanh,
-    "sigmoid": nn.Sigmoid,
-    "identity": nn.Identity,
-}
 
 
 def mlp(widths: Sequence[int], activation: str, last_activation: bool = False) -> nn.Sequential:

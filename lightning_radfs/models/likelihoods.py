@@ -1,17 +1,47 @@
-"""The distributions that a VAE's decoder can describe.
+"""The distributions that a decoder can describe.
 
 An `output` is `[..., outputs, features]`. Where there are two, the second is the logarithm of the
 feature's own noise: a variance, or a dispersion.
 """
 
 import math
+from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
+from lightning_radfs.stats.missing import observed
+
 # A feature that the latent code explains perfectly must not outweigh all the others.
 LOG_NOISE_FLOOR = math.log(1e-3)
+
+
+class CrossEntropy(torch.autograd.Function):
+    """`share` times the summed cross-entropy of the observed calls, at half of torch's cost.
+
+    The value of a call stops at 16 nats; its gradient does not.
+    """
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, calls: Tensor, share: float) -> Tensor:
+        # Twice as fast as softmax. The clamp changes only logits past 55, which no fit needs.
+        slope = (logits * math.log2(math.e)).clamp_(-80, 80).exp2_()
+        flags, rows = observed(calls).mul_(share), slope.unbind(-2)
+        slope *= flags.div_(reduce(torch.add, rows)).unsqueeze(-2)
+        # Class by class, so that one small buffer stays in the cache.
+        for call, row in enumerate(rows):
+            row.sub_(torch.eq(calls, call, out=flags), alpha=share)
+        context.save_for_backward(slope)
+        # The one negative slope is `share` times the true class's probability less 1.
+        least = reduce(lambda low, row: torch.minimum(low, row, out=flags), rows)
+        return least.div_(share).add_(1).clamp_min_(1e-7).log_().sum() * -share
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        (slope,) = context.saved_tensors
+        return slope if gradient.is_cpu and gradient == 1 else slope * gradient, None, None
 
 
 class Gaussian:

@@ -1,20 +1,15 @@
 """Start a fit from a trained model whose features may be fewer, more or in another order."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 import torch
 from torch import nn
 
-from lightning_radfs.ensemble.layout import Layout
-from lightning_radfs.ensemble.plan import Data, cohort_digest
+from lightning_radfs.ensemble.layout import EnsembleLayout
+from lightning_radfs.ensemble.plan import MIN_OVERLAP, cohort_digest
+from lightning_radfs.ensemble.protocols import Data
 from lightning_radfs.errors import InputError
-
-if TYPE_CHECKING:
-    from lightning_radfs.models.base import Autoencoder
-
-MIN_OVERLAP = 0.5
+from lightning_radfs.models.architecture import Architecture
 
 
 class Transfer:
@@ -33,7 +28,7 @@ class Transfer:
 
     def __init__(
         self,
-        source: "Autoencoder",
+        source: Architecture,
         data: Data,
         columns: np.ndarray | None = None,
         swapped: np.ndarray | None = None,
@@ -47,8 +42,7 @@ class Transfer:
         trained = source.layout
         notes: list[str] = []
         if columns is None or swapped is None:
-            described = pd.DataFrame(trained.features).assign(mean=trained.mean.cpu().numpy())
-            columns, swapped, notes = data.locate(described)
+            columns, swapped, notes = data.locate(trained.table)
         ends = [window.stop for window in trained.windows]
         if (order := _gathered(columns, ends)) is not None:
             data.reorder(order)
@@ -72,7 +66,7 @@ class Transfer:
         """Whether the start may have trained on some of these controls, and not on the cases."""
         return not (self.exact or self.source.layout.origin["blind"])
 
-    def adopt(self, layout: Layout) -> None:
+    def adopt(self, layout: EnsembleLayout) -> None:
         """Read the shared features as the trained model did."""
         trained, same = self.source.layout, self.source.layout.origin
         self.exact = same == layout.origin and trained.features == layout.features
@@ -89,7 +83,7 @@ class Transfer:
         layout.layers = trained.layers
         layout.origin["blind"] &= same["blind"]
 
-    def _overlaps(self, layout: Layout, found: np.ndarray) -> bool:
+    def _overlaps(self, layout: EnsembleLayout, found: np.ndarray) -> bool:
         """Whether the allele frequencies agree far better than those of other people would."""
         if not layout.categories or len(found) < 10:
             return False

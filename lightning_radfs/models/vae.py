@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lightning_radfs.ensemble.layout import Layout
+from lightning_radfs.ensemble.layout import EnsembleLayout
 from lightning_radfs.ensemble.stack import Weights
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
@@ -81,7 +81,6 @@ class VAE(Autoencoder):
             raise InputError(f"Unknown optimizer {optimizer!r}; use {', '.join(OPTIMIZERS)}.")
         self.layers, self.activation, self.likelihood = layers, activation, likelihood
         self.scale, self.optimizer, self._given = scale, optimizer, given
-        self.counts = False
 
     @property
     def categorical(self) -> bool:
@@ -103,34 +102,27 @@ class VAE(Autoencoder):
     def _starts_from_components(self) -> bool:
         return len(self._widths) == 1 and not self.categories
 
-    def setup(self, stage: str) -> None:
-        data = self.trainer.datamodule  # type: ignore[attr-defined]
-        if hasattr(data, "new_results"):
-            self._suit(data.features, data.categories)
-            if self.categorical and not data.categories:
-                raise InputError("The categorical likelihood is for genotypes; use gaussian.")
-            if self.likelihood == "negative_binomial" and not self.counts:
-                raise InputError(
-                    "The negative_binomial likelihood needs counts, and these are not whole "
-                    "numbers of reads. Use gaussian, or say that they are with counts=true."
-                )
-        super().setup(stage)
+    def suit(self, categories: int, counts: bool) -> None:
+        super().suit(categories, counts)
+        if self.categorical and not categories:
+            raise InputError("The categorical likelihood is for genotypes; use gaussian.")
+        if self.likelihood == "negative_binomial" and not counts:
+            raise InputError(
+                "The negative_binomial likelihood needs counts, and these are not whole "
+                "numbers of reads. Use gaussian, or say that they are with counts=true."
+            )
+        for name, value in CONTINUOUS_TRAINING.items():
+            if not categories and name not in self._given and self.hparams.get(name) is None:
+                setattr(self, name, value)
 
-    def allocate(self, layout: Layout) -> None:
-        self._suit(layout.features, layout.categories)
+    def allocate(self, layout: EnsembleLayout) -> None:
         if self.transfer and not (layout.categories or self.frozen):
             self._move_to_cohort(layout)
         super().allocate(layout)
 
-    def _suit(self, features: Any, categories: int) -> None:
-        self.counts, self.categories = "typical_count" in features, categories
-        if not categories:
-            for name, value in (CONTINUOUS_TRAINING | self._given).items():
-                setattr(self, name, value)
-
-    def _move_to_cohort(self, layout: Layout) -> None:
+    def _move_to_cohort(self, layout: EnsembleLayout) -> None:
         """Take a new tissue's or platform's level and unit, but keep the relative scales."""
-        values = self.trainer.datamodule.inputs(layout.scale.device)  # type: ignore[attr-defined]
+        values = self._data.inputs(layout.scale.device)
         centre, scale = (torch.as_tensor(x) for x in self.scaling(self.transform(values[:])))
         assert self.transfer is not None
         shared = torch.from_numpy(self.transfer.columns >= 0).to(layout.scale.device)

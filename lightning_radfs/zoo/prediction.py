@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from lightning.pytorch import Trainer
 
+from lightning_radfs.callbacks.trainer import hushed, trainer_defaults
+from lightning_radfs.ensemble.plan import Blocks
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import Alignment, align
 from lightning_radfs.io.expression import on_features, read_expression
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.models.base import Autoencoder
-
-BLOCK_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,13 @@ def predict(model: Autoencoder, source: Any, min_overlap: float = 0.5) -> Predic
         alignment = pd.DataFrame({"feature": names, "status": status})
         notes = [f"{(~absent).sum():,} of {len(names):,} features were found."]
         notes += [f"{absent.sum():,} were absent ({examples(names[absent])})."] * bool(absent.any())
-    blocks = np.array_split(values, min(len(values), values.size // BLOCK_VALUES + 1))
-    parts = zip(*(_apply(model, block) for block in blocks), strict=True)
-    denoised, latent, errors = (torch.cat(part).cpu().numpy() for part in parts)
+    with hushed():
+        trainer = Trainer(**trainer_defaults(), enable_progress_bar=False)
+        parts: Any = trainer.predict(model, Blocks(torch.tensor(values, dtype=torch.float32)))
+    denoised, latent, errors = (
+        torch.cat([part[name] for part in parts]).numpy()
+        for name in ("denoised", "latent", "anomaly")
+    )
     called = ~np.isnan(values)
     samples = samples.rename("sample")
     return Prediction(
@@ -88,10 +93,3 @@ def predict(model: Autoencoder, source: Any, min_overlap: float = 0.5) -> Predic
         alignment,
         notes,
     )
-
-
-def _apply(model: Autoencoder, values: np.ndarray) -> tuple[torch.Tensor, ...]:
-    learners = range(model.n_learners)
-    denoised = sum(model(values, learner) for learner in learners)
-    errors = sum(model.anomaly(values, learner).nanmean(1) for learner in learners)
-    return denoised / len(learners), model.encode(values), errors / len(learners)  # type: ignore[return-value]

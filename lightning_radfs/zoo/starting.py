@@ -6,6 +6,7 @@ from pathlib import Path
 from lightning_radfs import zoo
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.options import described
 
 
 def starting_model(
@@ -19,5 +20,4 @@ def starting_model(
 
 def as_option(model: Autoencoder) -> str:
     """A model's class and options as a value of `--model`, which later options override."""
-    name = f"{type(model).__module__}.{type(model).__qualname__}"
-    return json.dumps({"class_path": name, "init_args": dict(model.hparams)})
+    return json.dumps(described(model, dict(model.hparams)))

@@ -64,6 +64,11 @@ class Recurrent(radfs.Autoencoder):
         return Reader(), nn.Linear(6, outputs * features)
 
 
+class Lenient(radfs.KSDeltaSelection):
+    def __init__(self, times: float = 2, **kwargs):
+        super().__init__(alpha=0.05 * times, **kwargs)
+
+
 class Die(Callback):
     """Ends its own process in the middle of an epoch, as a scheduler or a lost node would."""
 
@@ -110,6 +115,18 @@ def command(*words, cwd, preexec_fn=None, **variables):
 def weights(path):
     state = torch.load(path, weights_only=True)["state_dict"]
     return torch.cat([value.flatten() for key, value in state.items() if key.startswith("stack.")])
+
+
+def assert_learned(model):
+    """The statistics find the demo without a network, so this is the test of training."""
+    errors = [model.reconstruction.errors(w).nanmean() for w in range(len(model.layout.windows))]
+    assert torch.stack(errors).mean() < 0.6 * entropy_of(model)
+
+
+def entropy_of(model):
+    """The error of a network that knows the allele frequencies and nothing else."""
+    share = model.layout.mean.cpu() / 2
+    return torch.distributions.Binomial(2, share).entropy().mean().item()
 
 
 def assert_finds_the_demo(table):

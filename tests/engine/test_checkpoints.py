@@ -1,12 +1,15 @@
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
-from lightning_radfs import DenoisingSparseAE, InputError
-from tests.engine.parts import Convolutional, Recurrent, fitted, linked
+from lightning_radfs import DenoisingSparseAE, InputError, zoo
+from lightning_radfs.cli.main import main
+from tests.engine.parts import Convolutional, Recurrent, fitted, linked, weights
 
 
 def saved(model, path):
@@ -34,7 +37,7 @@ def test_a_checkpoint_loads_safely_and_holds_no_person(make, tmp_path):
     model = fitted(make(), tmp_path / "genotypes.csv", phenotypes)
     path = saved(model, tmp_path / "model.ckpt")
     checkpoint = torch.load(path, weights_only=True)
-    assert checkpoint["radfs_format"] == 1
+    assert checkpoint["radfs_format"] == 2
     assert not any(
         131 in getattr(value, "shape", ()) for value in checkpoint["state_dict"].values()
     )
@@ -49,6 +52,25 @@ def test_format_1_still_opens():
     model = DenoisingSparseAE.load_from_checkpoint(Path(__file__).with_name("format_1.ckpt"))
     expected = np.loadtxt(Path(__file__).with_name("format_1_output.txt"))
     np.testing.assert_allclose(model(np.resize([0, 1, 2, 2, np.nan], (2, 12))), expected, atol=1e-4)
+
+
+def test_a_run_of_format_1_opens_resumes_and_repeats(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).with_name("release_f273a56"), tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("PL_GLOBAL_SEED", "0")
+    calls = pd.read_csv("study.csv", index_col=0).drop(columns="y")
+    denoised = zoo.load("model.ckpt")(calls[:5], 1)
+    np.testing.assert_allclose(denoised, np.loadtxt("denoised.txt"), atol=1e-5)
+    denoised = zoo.load("counts.ckpt")(np.arange(16).reshape(2, 8) * 500)
+    np.testing.assert_allclose(denoised, np.loadtxt("counts_denoised.txt"), rtol=1e-4)
+    for out, start in {"again": "null", "resumed": "halfway.ckpt", "ended": "model.ckpt"}.items():
+        main(["fit", "--config=config.yaml", f"--out={out}", f"--ckpt_path={start}"])
+        torch.testing.assert_close(
+            weights(f"{out}/model.ckpt"), weights("model.ckpt"), atol=1e-4, rtol=0
+        )
+        assert set(pd.read_table(f"{out}/history.tsv").epoch) == {1, 2, 3, 4}
+        assert torch.load(f"{out}/model.ckpt")["global_step"] == 8
 
 
 def test_resuming_refuses_conflicts_and_imports_nothing(tmp_path):
@@ -76,7 +98,7 @@ def test_resuming_refuses_conflicts_and_imports_nothing(tmp_path):
     with pytest.raises(InputError, match="damaged"):
         fitted(DenoisingSparseAE(), *cohort, ckpt_path=path)
     del checkpoint["hyper_parameters"]["_class_path"]
-    torch.save(checkpoint | {"radfs_format": 2}, path)
+    torch.save(checkpoint | {"radfs_format": 3}, path)
     with pytest.raises(InputError, match="upgrade"):
         DenoisingSparseAE.load_from_checkpoint(path)
 

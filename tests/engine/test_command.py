@@ -10,11 +10,12 @@ import pytest
 import torch
 
 import lightning_radfs as radfs
+from lightning_radfs.api.run import run
 from lightning_radfs.cli.main import main
 from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.shipped_files import shipped
-from tests.engine.parts import assert_finds_the_demo, command, linked, weights
+from tests.engine.parts import Lenient, assert_finds_the_demo, command, linked, weights
 
 QUICK = ["--trainer.max_epochs", "2"]
 
@@ -64,6 +65,30 @@ def test_the_config_of_a_python_run_repeats_it_as_a_command(tmp_path):
     assert one == two
 
 
+def test_the_config_of_a_subclassed_stage_repeats_it(tmp_path):
+    genotypes, phenotypes = linked()
+    genotypes.assign(a=((genotypes.v0 > 1) | (phenotypes.a > 0)) * 1).to_csv("study.csv")
+    data = radfs.GenotypeDataModule("study.csv", endpoints=["a"])
+    stages = [radfs.AnomalyScoring(), Lenient(4, structure=False), radfs.RiskScoring()]
+    run(radfs.DenoisingSparseAE(), data, stages, epochs=1, out="one")
+    main(["fit", "--config", "one/config.yaml", "--out", "two"])
+    main(["fit", "--config", "two/config.yaml", "--out", "three"])
+    assert "times: 4" in (tmp_path / "three/config.yaml").read_text()
+    for name in ("selection.tsv", "risk_score.json"):
+        assert (tmp_path / "one" / name).read_text() == (tmp_path / "three" / name).read_text()
+
+
+def test_lightnings_callbacks_work_through_the_command(tmp_path):
+    words = "--trainer.logger CSVLogger --trainer.logger.save_dir logs"
+    words += " --trainer.callbacks+=LearningRateMonitor --trainer.callbacks+=EarlyStopping"
+    words += " --trainer.callbacks.monitor val_loss --trainer.callbacks.min_delta 9"
+    main(["fit", "--data.genotypes=demo", "--trainer.gradient_clip_val=1", *words.split()])
+    logged = pd.read_csv(next(tmp_path.rglob("metrics.csv")))
+    assert logged[["train_loss", "val_loss", "lr-Adam"]].count().tolist() == [4, 4, 4]
+    main(["fit", "--data.genotypes=demo", "--trainer.fast_dev_run=true", "--out=trial"])
+    assert "fast_dev_run" in (tmp_path / "trial/report.html").read_text()
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in shipped("configs").glob("*.yaml")))
 def test_every_shipped_config_runs(name, tmp_path, capsys):
     data, table = ["--data.genotypes", "demo"], "selection.tsv"
@@ -98,7 +123,7 @@ def test_a_model_is_named_by_its_class(model, tmp_path):
         ("--model.folds 1", "use at least 2 folds"),
         ("--model no.Such", "--model: No module named 'no'"),
         ("--trainer.precision 64-true", "one of the precisions"),
-        ("--trainer.gradient_clip_val 1", "gradient clipping"),
+        ("--trainer.limit_train_batches 0.5", "some networks untrained"),
         ("--bogus 1", "--bogus"),
         ("--config configs/absent.yaml", "the shipped configs are demo.yaml"),
         ("--config_version 2", "later release"),

@@ -23,6 +23,11 @@ TWO = ["--trainer.devices=2", "--trainer.strategy=ddp"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
+def cold():
+    """From random weights: the warm start has a low error before any step."""
+    return radfs.DenoisingSparseAE(warm_start=False)
+
+
 def die(epoch, rank=0):
     flag = "--trainer.callbacks"
     return [f"{flag}+=tests.engine.parts.Die", f"{flag}.epoch={epoch}", f"{flag}.rank={rank}"]
@@ -33,12 +38,20 @@ def alone(tmp_path_factory):
     out = tmp_path_factory.mktemp("alone")
     model = radfs.DenoisingSparseAE(window=64, wave_size=2)
     radfs.select("demo", model=model, epochs=6, out=out, trainer={"accelerator": "cpu"})
-    assert len(model.job.waves) == 5
+    assert len(model.engine.waves.members) == 5
     return out
+
+
+def assert_loss_fell(out):
+    loss = (
+        pd.read_table(out / "history.tsv").query("split == 'held_out' and metric == 'loss'").value
+    )
+    assert loss.iloc[-1] < 0.9 * loss.iloc[0]
 
 
 def assert_same_run(done, out, alone):
     assert done.returncode == 0, done.stderr
+    assert_loss_fell(out)
     assert torch.equal(weights(out / "model.ckpt"), weights(alone / "model.ckpt"))
     for name in ("selection.tsv", "samples.tsv", "history.tsv"):
         pd.testing.assert_frame_equal(*(pd.read_csv(at / name, sep="\t") for at in (out, alone)))
@@ -84,20 +97,31 @@ def test_two_nodes_share_the_papers_rule_a_grid_and_cross_validation(tmp_path):
         assert (tmp_path / "one" / name).read_text() == (tmp_path / "two" / name).read_text()
 
 
-def test_a_gradient_scaler_changes_nothing_but_rounding():
+@pytest.mark.parametrize("clip", [None, 0.5])
+def test_a_gradient_scaler_changes_nothing_but_rounding(clip):
     plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=64))
+    options = {"accelerator": "cpu", "gradient_clip_val": clip}
     scaled, plain = (
-        parts.fitted(radfs.DenoisingSparseAE(), *parts.linked(), trainer=options).reconstruction
-        for options in ({"plugins": plugin, "accelerator": "cpu"}, {"accelerator": "cpu"})
+        parts.fitted(cold(), *parts.linked(), epochs=6, trainer=options | more)
+        for more in ({"plugins": plugin}, {})
     )
-    assert 0 < (scaled.errors(0) - plain.errors(0)).abs().mean() < 0.005
+    parts.assert_learned(scaled)
+    assert (
+        0 < (scaled.reconstruction.errors(0) - plain.reconstruction.errors(0)).abs().mean() < 0.005
+    )
+
+
+def test_an_untrained_network_fails_the_check_of_learning():
+    with pytest.raises(AssertionError):
+        parts.assert_learned(parts.fitted(cold(), "demo", epochs=0))
 
 
 def test_mixed_precision_finds_the_demo():
-    model, trainer = radfs.DenoisingSparseAE(), {"precision": "bf16-mixed", "accelerator": "cpu"}
-    assert_finds_the_demo(radfs.select("demo", model=model, epochs=5, trainer=trainer).table)
+    model, trainer = cold(), {"precision": "bf16-mixed", "accelerator": "cpu"}
+    assert_finds_the_demo(radfs.select("demo", model=model, epochs=10, trainer=trainer).table)
     errors = model.reconstruction.errors(0)
-    full = parts.fitted(radfs.DenoisingSparseAE(), "demo", epochs=5).reconstruction.errors(0)
+    full = parts.fitted(cold(), "demo", epochs=10).reconstruction.errors(0)
+    parts.assert_learned(model)
     assert errors.dtype == torch.float32
     assert 1e-5 < (errors - full).abs().mean() < 0.02
 
@@ -146,20 +170,25 @@ def test_stages_keep_full_precision_when_torch_is_told_to_round():
 @needs_gpu
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
 def test_a_gpu_finds_the_demo(precision):
-    model, trainer = radfs.DenoisingSparseAE(), {"accelerator": "cuda", "precision": precision}
+    model, trainer = cold(), {"accelerator": "cuda", "precision": precision}
     assert_finds_the_demo(radfs.select("demo", model=model, trainer=trainer).table)
     assert model.reconstruction.errors(0).is_cuda
+    parts.assert_learned(model)
 
 
 @needs_gpu
 @pytest.mark.parametrize("make", [parts.Convolutional, parts.Dropping, parts.Recurrent])
 def test_any_architecture_trains_on_a_gpu(make):
-    model = parts.fitted(make(), *parts.linked(), trainer={"accelerator": "cuda"})
-    assert model.reconstruction.errors(0).isfinite().all()
+    before, after = (
+        parts.fitted(make(), *parts.linked(), epochs, trainer={"accelerator": "cuda"})
+        for epochs in (0, 30)
+    )
+    assert after.reconstruction.errors(0).mean() < 0.9 * before.reconstruction.errors(0).mean()
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA GPUs")
 def test_two_gpus_find_the_demo(tmp_path):
     done = command(*JOB, *TWO, "--trainer.accelerator=cuda", "--out=run", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
+    assert_loss_fell(tmp_path / "run")
     assert_finds_the_demo(tmp_path / "run")

@@ -6,6 +6,7 @@ from lightning.pytorch import Trainer
 
 import lightning_radfs as radfs
 from lightning_radfs import AnomalyScoring, DenoisingSparseAE, KSDeltaSelection
+from lightning_radfs.api.run import run
 from lightning_radfs.data.genotypes import DeviceCohort
 from lightning_radfs.ensemble import splits
 from lightning_radfs.io.cohort import Cohort
@@ -19,10 +20,10 @@ def test_nobody_is_scored_by_a_learner_that_trained_on_them():
     phenotypes = phenotypes.astype(float)
     phenotypes.iloc[:3, 0] = np.nan
     model = fitted(DenoisingSparseAE(learners=9, folds=3, window=8), genotypes, phenotypes)
-    plan, controls = model.job.splits, (phenotypes.max(axis=1) == 0).to_numpy()
+    plan, controls = model.engine.splits, (phenotypes.max(axis=1) == 0).to_numpy()
     total = torch.zeros(genotypes.shape)
     for learner, scored in enumerate(plan.scored):
-        seen = model.job.draw(learner, epoch=0)[0]
+        seen = model.engine.draw(0, learner, epoch=0)[0]
         assert set(seen) == set(np.flatnonzero(controls & ~scored))
         total[scored] += model.anomaly(genotypes[scored], learner)
     assert (plan.scored.sum(0) == 3).all()
@@ -38,7 +39,7 @@ def test_held_out_probabilities_dosages_and_codes_equal_the_learners_own():
     visible = torch.ones(2, span.stop - span.start, dtype=torch.bool)
     visible[1, 9 - span.start] = False
     for mask, given in enumerate([genotypes, genotypes.assign(v9=np.nan)]):
-        for learner, scored in enumerate(model.job.splits.scored):
+        for learner, scored in enumerate(model.engine.splits.scored):
             torch.testing.assert_close(
                 network.probabilities(1, visible)[mask].permute(2, 0, 1)[scored],
                 model.probabilities(given[scored], learner)[..., span],
@@ -55,8 +56,22 @@ def test_a_network_that_memorises_noise_gives_cases_no_higher_scores():
     model = DenoisingSparseAE(masking=0, noise=0, folds=2)
     samples = fitted(model, genotypes, phenotypes, 60, [AnomalyScoring()]).results.samples
     means = samples.groupby("status").anomaly_score.mean()
-    assert model.anomaly(genotypes[model.job.splits.train[0]]).mean() < 0.1 * means.control
+    assert model.anomaly(genotypes[model.engine.splits.train[0]]).mean() < 0.1 * means.control
     assert means.case == pytest.approx(means.control, rel=0.1)
+
+
+@pytest.mark.parametrize("option", [{"group": "set"}, {"covariates": ["set"]}])
+def test_folds_keep_families_and_matched_sets_together(option):
+    genotypes, phenotypes = linked()
+    sets = np.random.default_rng(0).permutation(120) // 3
+    table = phenotypes.assign(set=[f"set{number}" for number in sets])
+    data = radfs.GenotypeDataModule(genotypes, table, ["a"], **option)
+    model = DenoisingSparseAE(learners=10)
+    run(model, data, [], epochs=0)
+    plan = model.engine.splits
+    for train, scored in zip(plan.train, plan.scored, strict=True):
+        assert scored.sum() == 24
+        assert not set(sets[scored]) & set(sets[train])
 
 
 def test_folds_ignore_the_labels():
@@ -81,7 +96,7 @@ def test_a_hidden_variant_has_no_path_to_any_output(make):
     visible = torch.ones(2, 12, dtype=torch.bool)
     visible[0, 9] = False
     before = model.reconstruction.errors(0, visible)
-    inputs, _ = model.job.windows[0]
+    inputs, _ = model.engine.waves.window(0)
     inputs[:, 9] = torch.linspace(-1, 1, len(inputs))
     after = model.reconstruction.errors(0, visible)
     assert torch.equal(before[0], after[0])
@@ -122,7 +137,7 @@ def test_the_papers_resampling(univariate):
     phenotypes["b"] = np.arange(120) % 2
     stage = KSDeltaSelection(method="ks", univariate=univariate)
     model = fitted(DenoisingSparseAE(learners=4), genotypes, phenotypes, stages=[stage])
-    plan = model.job.splits
+    plan = model.engine.splits
     for name, labels in phenotypes.items():
         pool = ((labels if univariate else phenotypes.max(axis=1)) == 0).to_numpy()
         learners = np.flatnonzero(plan.groups == name)

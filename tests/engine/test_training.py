@@ -36,7 +36,7 @@ def test_a_stacked_learner_equals_the_network_trained_alone(make):
     inputs = (calls - calls.nanmean(0)).nan_to_num()
     optimizer = torch.optim.Adam(alone.parameters(), stacked.learning_rate)
     for epoch in range(3):
-        order = torch.from_numpy(stacked.job.draw(learner, epoch)[0])
+        order = torch.from_numpy(stacked.engine.draw(0, learner, epoch)[0])
         for rows in order.tensor_split(math.ceil(len(order) / 32)):
             code = alone["encoder"](inputs[rows])
             output = alone["decoder"](code).view(len(rows), -1, 12)
@@ -62,7 +62,7 @@ def test_members_do_not_depend_on_their_company():
     options = {"window": 8, "folds": 2}
     together = fitted(DenoisingSparseAE(penalty=[0.01, 1.0], **options), *cohort)
     apart = fitted(DenoisingSparseAE(penalty=0.01, wave_size=1, **options), *cohort)
-    assert len(together.job.waves) == 1 < len(apart.job.waves)
+    assert len(together.engine.waves.members) == 1 < len(apart.engine.waves.members)
     for name, weights in apart.stack.weights().items():
         torch.testing.assert_close(together.stack.weights()[name][::2], weights, atol=1e-4, rtol=0)
 
@@ -119,26 +119,31 @@ def test_held_out_controls_choose_the_penalty_and_the_curves_follow_it():
 
 
 @pytest.mark.parametrize("make", [DenoisingSparseAE, squared_error])
-def test_curves_equal_the_metrics_of_the_first_learner(make):
+def test_curves_equal_the_metrics_of_all_members(make):
     from sklearn.metrics import roc_auc_score
 
     genotypes, phenotypes = linked(people=300)
-    model = fitted(make(warm_start=False), genotypes, phenotypes, 4, [TrainingHistory()])
+    genotypes.iloc[::9, 1] = np.nan
+    model = fitted(
+        make(warm_start=False, window=8, wave_size=4), genotypes, phenotypes, 4, [TrainingHistory()]
+    )
     history = model.results.history.set_index(["split", "metric", "epoch"]).value
     assert len(history) == 2 * 3 * 4
     assert history["train", "loss", 4] < history["train", "loss", 1]
 
-    people = genotypes[model.job.splits.validation[0]]
-    if model.categorical:
-        chances = model.probabilities(people)
-        guess, carrier = chances.argmax(1), 1 - chances[:, 0]
-    else:
-        guess, carrier = model(people).round().clamp(0, 2), model(people)
-    expected = {
-        "loss": model.anomaly(people).mean(),
-        "accuracy": (guess.numpy() == people).mean(axis=None),
-        "auc": roc_auc_score(people > 0, carrier),
-    }
+    errors, right, areas = [], [], []
+    for learner, held_out in enumerate(model.engine.splits.validation):
+        people = genotypes[held_out].to_numpy()
+        known = ~np.isnan(people)
+        if model.categorical:
+            chances = model.probabilities(people, learner)
+            guess, carrier = chances.argmax(1), 1 - chances[:, 0]
+        else:
+            guess, carrier = model(people, learner).round().clamp(0, 2), model(people, learner)
+        errors += model.anomaly(people, learner)[known].tolist()
+        right += (guess.numpy() == people)[known].tolist()
+        areas += [roc_auc_score(people[k, j] > 0, carrier[k, j]) for j, k in enumerate(known.T)]
+    expected = {"loss": np.mean(errors), "accuracy": np.mean(right), "auc": np.mean(areas)}
     for metric, value in expected.items():
         assert history["held_out", metric, 4] == pytest.approx(float(value), abs=1e-3)
 
