@@ -46,16 +46,20 @@ class HeldOutErrors:
 
     def probabilities(self, window: int, visible: Tensor | None = None) -> Tensor:
         chances = self._mean(
-            window, visible, lambda output, _: self.model.chances_of(output, window).flatten(-2)
+            window, visible, lambda output, _: self.model.chances_of(output, window).mT.flatten(-2)
         )
-        return chances.unflatten(1, (-1, self.model.layout.size(window)))
+        return chances.unflatten(1, (self.model.layout.size(window), -1))
 
     @torch.no_grad()
     def codes(self, window: int, visible: Tensor | None = None) -> Tensor:
         model, inputs = self.model, self.engine.waves.window(window)[0].nan_to_num()[None]
-        weights = model.stack.weights(model.layout.member(window, torch.tensor([0])))
         masks = [1] if visible is None else model.layout.pad(visible.to(inputs), 0)
-        return torch.stack([model.code_of(weights, inputs * m)[0][0].flatten(1).T for m in masks])
+        first, parts = self.engine.splits.scored.argmax(0), []
+        for learner in np.unique(first).tolist():
+            weights = model.stack.weights(model.layout.member(window, torch.tensor([learner])))
+            theirs = inputs[:, np.flatnonzero(first == learner)]
+            parts.append(torch.cat([model.code_of(weights, theirs * mask)[0] for mask in masks]))
+        return torch.cat(parts, 1).flatten(2).mT[..., first.argsort(kind="stable").argsort()]
 
     @torch.no_grad()
     def _mean(self, window: int, visible: Tensor | None, read: Readout) -> Tensor:

@@ -39,13 +39,12 @@ class Reconstruction(Protocol):
         """Held-out mean dosages `[masks, variants, people]` of the file's allele, never NaN."""
 
     def probabilities(self, window: int, visible: Tensor | None = None) -> Tensor:
-        """Held-out `[masks, classes, variants, people]`: class k is k of the file's allele."""
+        """Held-out `[masks, variants, classes, people]`: class k is k of the file's allele."""
 
     def codes(self, window: int, visible: Tensor | None = None) -> Tensor:
-        """Latent codes `[masks, units, people]`, all from the first learner.
+        """Latent codes `[masks, units, people]`, each from the first learner that held them out.
 
-        One learner encodes everyone, so that a unit means the same in every person. Unlike the
-        other values these are not held out: it trained on the controls outside the first fold.
+        Each fold has its own learner, so a unit need not mean the same in two folds.
         """
 
 

@@ -125,8 +125,8 @@ def assert_learned(model):
 
 def entropy_of(model):
     """The error of a network that knows the allele frequencies and nothing else."""
-    share = model.layout.mean.cpu() / 2
-    return torch.distributions.Binomial(2, share).entropy().mean().item()
+    top = model.categories - 1
+    return torch.distributions.Binomial(top, model.layout.mean.cpu() / top).entropy().mean().item()
 
 
 def assert_finds_the_demo(table):

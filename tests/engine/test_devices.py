@@ -19,6 +19,7 @@ from tests.engine.parts import assert_finds_the_demo, command, weights
 # Two windows and five waves, so that two ranks get unequal shares.
 JOB = ["fit", "--data.genotypes=demo", "--model.window=64", "--model.wave_size=2"]
 JOB += ["--trainer.max_epochs=6", "--trainer.accelerator=cpu", "--checkpoint_seconds=0"]
+JOB += ["--model.warm_start=false"]
 TWO = ["--trainer.devices=2", "--trainer.strategy=ddp"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -36,7 +37,7 @@ def die(epoch, rank=0):
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory):
     out = tmp_path_factory.mktemp("alone")
-    model = radfs.DenoisingSparseAE(window=64, wave_size=2)
+    model = radfs.DenoisingSparseAE(window=64, wave_size=2, warm_start=False)
     radfs.select("demo", model=model, epochs=6, out=out, trainer={"accelerator": "cpu"})
     assert len(model.engine.waves.members) == 5
     return out
@@ -102,7 +103,7 @@ def test_a_gradient_scaler_changes_nothing_but_rounding(clip):
     plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu", init_scale=64))
     options = {"accelerator": "cpu", "gradient_clip_val": clip}
     scaled, plain = (
-        parts.fitted(cold(), *parts.linked(), epochs=6, trainer=options | more)
+        parts.fitted(cold(), *parts.linked(), epochs=15, trainer=options | more)
         for more in ({"plugins": plugin}, {})
     )
     parts.assert_learned(scaled)

@@ -41,12 +41,13 @@ def test_held_out_probabilities_dosages_and_codes_equal_the_learners_own():
     for mask, given in enumerate([genotypes, genotypes.assign(v9=np.nan)]):
         for learner, scored in enumerate(model.engine.splits.scored):
             torch.testing.assert_close(
-                network.probabilities(1, visible)[mask].permute(2, 0, 1)[scored],
+                network.probabilities(1, visible)[mask].permute(2, 1, 0)[scored],
                 model.probabilities(given[scored], learner)[..., span],
             )
             expected = network.expected(1, visible)[mask].T[scored]
             torch.testing.assert_close(expected, model(given[scored], learner)[:, span])
-        torch.testing.assert_close(network.codes(1, visible)[mask].T, model.encode(given)[:, 5:10])
+            codes = network.codes(1, visible)[mask].T[scored]
+            torch.testing.assert_close(codes, model.encode(given[scored], learner)[:, 5:10])
 
 
 def test_a_network_that_memorises_noise_gives_cases_no_higher_scores():
