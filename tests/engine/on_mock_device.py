@@ -99,6 +99,7 @@ def test_an_architecture_starts_from_a_trained_one(make):
 def test_a_network_learns_and_is_measured_on_the_device():
     model = radfs.DenoisingSparseAE(warm_start=False, folds=2, learning_rate=0.01)
     options = trainer() | {"gradient_clip_val": 1, "limit_val_batches": 1.0}
+    options["inference_mode"] = False  # A tensor subclass, as the mock is, has no views in it.
     parts.fitted(model, *parts.linked(), epochs=15, trainer=options)
     parts.assert_learned(model)
     other = radfs.GenotypeDataModule(parts.linked(seed=1)[0].iloc[:, 1:])

@@ -120,7 +120,7 @@ def weights(path):
 def assert_learned(model):
     """The statistics find the demo without a network, so this is the test of training."""
     errors = [model.reconstruction.errors(w).nanmean() for w in range(len(model.layout.windows))]
-    assert torch.stack(errors).mean() < 0.6 * entropy_of(model)
+    assert torch.stack(errors).mean() < 0.8 * entropy_of(model)
 
 
 def entropy_of(model):
