@@ -14,6 +14,7 @@ from lightning_radfs.selection import published
 from lightning_radfs.selection.analysis import Analysis, analyse
 from lightning_radfs.selection.evidence import find_evidence
 from lightning_radfs.selection.evidence.base import Evidence
+from lightning_radfs.selection.locus_table import locus_table
 from lightning_radfs.selection.method import select_variants
 from lightning_radfs.selection.result import EndpointResult
 from lightning_radfs.selection.rule import Rule
@@ -107,6 +108,7 @@ class KSDeltaSelection(Stage):
             self.rule.alpha,
             list(dict.fromkeys(notes + analysis.notes * calibrated)),
             tables.names.tolist(),
+            loci=locus_table(study.cohort.variants, analysis.panel, results),
         )
 
     def _calibrated(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:

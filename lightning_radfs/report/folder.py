@@ -17,6 +17,7 @@ CONFIG_HEADER = "# A lightning_radfs run. Repeat it with: radfs fit --config THI
 ENTRIES = (
     "config.yaml",
     "model.ckpt",
+    "loci.tsv",
     "selection.tsv",
     "interactions.tsv",
     "samples.tsv",
@@ -39,7 +40,7 @@ def write_tables(results: Results, folder: Path) -> None:
     tables = {"samples": results.samples, "exclusions": results.exclusions}
     tables["history"] = results.history
     if selection := results.selection:
-        tables["interactions"] = selection.interactions
+        tables |= {"loci": selection.loci, "interactions": selection.interactions}
     if ranking := results.ranking:
         tables |= {"ranking": ranking.table, "ranking_summary": ranking.summary}
         tables["pseudo_samples"] = ranking.pseudo_samples

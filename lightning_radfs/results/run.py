@@ -47,3 +47,10 @@ class Results:
         if answer is None:
             raise AttributeError("This run has no table: neither selection nor ranking was on.")
         return answer.table
+
+    @property
+    def loci(self) -> pd.DataFrame:
+        """`loci.tsv`."""
+        if self.selection is None:
+            raise AttributeError("This run has no loci: selection was off.")
+        return self.selection.loci

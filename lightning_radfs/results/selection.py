@@ -28,6 +28,11 @@ class Selection:
         alpha: The level of that error rate, for each endpoint.
         notes: What was searched and what was adjusted for, in sentences.
         variants: The variants' names, in the file's order.
+        loci: `loci.tsv`, a row for each endpoint and locus: the hits, then the nearest misses.
+            Columns: `endpoint`, `chrom`, `start`, `end`, `lead`, `evidence`, `p_adjusted`,
+            `selected`, `name` (the strongest variant, haplotype or gene), `neg_log10_p` (its raw
+            p-value), `found_by` and `variants` (the kinds of evidence and the variants that are
+            hits here, joined by ";"), then what a haplotype or a gene adds.
     """
 
     table: pd.DataFrame
@@ -39,3 +44,4 @@ class Selection:
     alpha: float
     notes: list[str] = field(default_factory=list)
     variants: list[str] = field(default_factory=list)
+    loci: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -9,6 +9,7 @@ from lightning_radfs.selection.analysis import Analysis
 from lightning_radfs.selection.error_summary import summarise_errors
 from lightning_radfs.selection.hypotheses import Association, log_two_sided
 from lightning_radfs.selection.interactions import interactions
+from lightning_radfs.selection.loci import decide_loci
 from lightning_radfs.selection.network import LocalNetwork
 from lightning_radfs.selection.result import EndpointResult, joined
 from lightning_radfs.selection.retest import beside_leads
@@ -96,6 +97,7 @@ def select_for(scan: Scan, rule: Rule, others: dict[str, NullModel]) -> Endpoint
         {hit.variant: {"stability": stable[at], **specific[at]} for at, hit in enumerate(hits)},
         interactions(scan, rule, hits, passing, evidence, p_adjusted),
         [note for kind in rule.evidence if kind.applies(scan) and (note := kind.note(scan))],
+        signals=decide_loci(scan, rule, {hit.variant: hit.log_adjusted for hit in hits}),
     )
 
 

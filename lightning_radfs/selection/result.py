@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from lightning_radfs.selection.locus_test import Signal
+
 
 @dataclass(frozen=True)
 class EndpointResult:
@@ -24,6 +26,7 @@ class EndpointResult:
         details: Further columns of `selection.tsv`, for the variants that have them.
         interactions: The rows of `interactions.tsv`, with variants by position.
         notes: What was searched, in sentences.
+        signals: The tests of whole loci, such as genes and haplotypes.
     """
 
     selected: np.ndarray
@@ -37,6 +40,7 @@ class EndpointResult:
     details: dict[int, dict[str, Any]] = field(default_factory=dict)
     interactions: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    signals: list[Signal] = field(default_factory=list)
 
     @property
     def order(self) -> np.ndarray:
@@ -65,6 +69,9 @@ def joined(
         rank_key=key[source, variants],
         evidence=np.stack([part.evidence for part, _ in parts])[source, variants],
         details=details,
+        signals=[
+            signal.with_share(share, alpha) for part, share in parts for signal in part.signals
+        ],
     )
 
 

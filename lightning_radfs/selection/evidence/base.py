@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from torch import Tensor
 
 from lightning_radfs.selection.hypotheses import Hypotheses
+from lightning_radfs.selection.locus_test import LocusTest
 from lightning_radfs.selection.scan import Scan
 
 
@@ -52,3 +53,20 @@ class GenotypeEvidence(Evidence):
 
     def tests(self, scan: Scan, z: Tensor) -> Tensor | float:
         return scan.effective.distinct
+
+
+class LocusEvidence(Evidence):
+    """Evidence about a locus that is not one variant. Its hits are rows of `loci.tsv`.
+
+    It answers for its own p-values and their number. The selection gives it its share, retests it
+    beside stronger hits elsewhere, and merges it with the variants' hits.
+    """
+
+    needs_network = False
+
+    @abstractmethod
+    def test_loci(self, scan: Scan) -> Iterable[LocusTest]:
+        """Its tests. Those with a p-value over 1 / `tests` may be left out."""
+
+    def propose(self, scan: Scan) -> Iterable[Hypotheses]:
+        return ()
