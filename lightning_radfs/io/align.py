@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.chromosomes import chromosome
 from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.files import examples
-from lightning_radfs.io.genotypes.subset import chromosome
 
 COMPLEMENT = str.maketrans("ACGT", "TGCA")
 # In order of preference.
@@ -22,9 +22,13 @@ DESCRIPTIONS = {
     "strand_swapped": "were on the other strand with their alleles swapped",
     "ambiguous": "could count either allele, and were left out",
     "mismatch": "had other alleles, and were left out",
+    "conflict": "had another rsID or chromosome, and were left out",
+    "other_build": "matched only by a position of another genome build, and were left out",
+    "failed": "had failed a FILTER, and were left out",
     "absent": "were absent",
 }
 MIN_PEOPLE_FOR_FREQUENCY = 30
+RSID = re.compile(r"(?<![^;])rs\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,10 @@ def align(cohort: Cohort, wanted: pd.DataFrame, min_overlap: float = 0.5) -> Ali
     matched, target = match(cohort, wanted), variant_table(wanted)
     rows, status, found = matched.rows, matched.status, matched.usable
     if found.mean() < min_overlap or not found.any():
-        counts = ", ".join(
-            f"{n} {what}" for what, n in pd.Series(status[~found]).value_counts().items()
-        )
         raise InputError(
-            f"Only {found.sum():,} of the {len(target):,} variants needed are in the genotypes "
-            f"({counts}: {examples(target['variant'][~found])}); at least {min_overlap:.0%} must "
-            "be. Are the names and the genome build the same?"
+            f"Only {found.sum():,} of the {len(target):,} variants needed can be used, and at least "
+            f"{min_overlap:.0%} must be. {' '.join(_describe(target, status, lost=True))} Are the "
+            "names, the counted alleles and the genome build the same?"
         )
     codes = cohort.codes[rows]
     for row in np.flatnonzero(matched.swapped):
@@ -95,9 +96,17 @@ def match(cohort: Cohort, wanted: pd.DataFrame) -> Match:
     The letters of an A/T or C/G variant do not show its strand. It is taken to be on the strand
     that the other variants share. If they share none, a `frequency` column in `wanted` decides
     where it can. A variant whose frequency says that the other allele was counted is left out.
+    Swapping the letters of an insertion gives a deletion, so that needs the same ID or frequency.
     """
     target = variant_table(wanted)
-    rows, status = _pair(cohort.variants, target)
+    rows, status, named = _pair(cohort.variants, target)
+    source = cohort.variants.iloc[rows].reset_index(drop=True)
+    status[np.isin(status, USABLE) & source["variant"].isin(list(cohort.failed))] = "failed"
+    placed = named & (source["pos"] > 0).to_numpy() & (target["pos"] > 0).to_numpy()
+    moved = placed & ((source["pos"] - target["pos"]).abs() > 1).to_numpy()
+    if other_build := moved.sum() > placed.sum() / 2:
+        by_place = (source["pos"] == target["pos"]) & (source["variant"] != target["variant"])
+        status[np.isin(status, USABLE) & ~named & by_place] = "other_build"
     alleles = zip(target["effect_allele"], target["other_allele"], strict=True)
     palindromic = np.array([bool(a) and _other_strand(a.upper()) == b.upper() for a, b in alleles])
     lettered = (cohort.variants[["effect_allele", "other_allele"]] != "").any(axis=1).to_numpy()
@@ -105,24 +114,46 @@ def match(cohort: Cohort, wanted: pd.DataFrame) -> Match:
     usable = np.isin(status, USABLE)
     telling = status[usable & lettered & ~palindromic]
     flipped = np.isin(telling, USABLE[2:]).mean() if len(telling) else 0.0
-    doubtful = np.flatnonzero(usable & (palindromic | ~lettered))
-    expected = wanted["frequency"].to_numpy(float)[doubtful] if "frequency" in wanted else np.nan
-    observed = np.full(len(doubtful), np.nan)
-    if len(doubtful) and len(cohort.samples) >= MIN_PEOPLE_FOR_FREQUENCY:
-        observed = cohort.take(rows[doubtful]).frequencies()
-    for at, seen, stored in zip(doubtful, *np.broadcast_arrays(observed, expected), strict=True):
-        status[at] = _settle(status[at], flipped if lettered[at] else 0.0, seen, stored)
+    indel = lettered & ~named & np.array(list(map(_is_indel, target.itertuples())), bool)
+    doubtful = np.flatnonzero(usable & (palindromic | indel | ~lettered))
+    expected = np.broadcast_to(wanted.get("frequency", np.nan), len(target))[doubtful]
+    observed = cohort.take(rows[doubtful]).frequencies() if len(doubtful) else np.empty(0)
+    observed = np.where(status[doubtful] == "swapped", 1 - observed, observed)
+    # Positive if the frequency favours the letters as written; NaN compares as false.
+    leans = abs(1 - observed - expected) - abs(observed - expected)
+    bare = ~lettered[doubtful]
+    copies = len(cohort.samples) * (cohort.categories - 1)
+    all_reversed = _reversed_together(observed[bare], expected[bare], copies)
+    if len(cohort.samples) < MIN_PEOPLE_FOR_FREQUENCY:
+        leans[:] = np.nan
+    for at, lean in zip(doubtful, leans, strict=True):
+        if indel[at]:
+            doubted = lean < -0.4 if status[at] == "matched" else not lean > 0.2
+            status[at] = "ambiguous" if doubted else status[at]
+        elif all_reversed and not lettered[at]:
+            status[at] = "ambiguous"
+        else:
+            status[at] = _settle(status[at], flipped if lettered[at] else 0.0, lean)
 
     found = np.isin(status, USABLE)
-    notes = [f"{found.sum():,} of {len(target):,} variants were found."]
-    for what, description in DESCRIPTIONS.items():
-        if len(names := target["variant"][status == what]):
-            notes.append(f"{len(names):,} {description} ({examples(names)}).")
+    notes = [f"{found.sum():,} of {len(target):,} variants were found.", *_describe(target, status)]
+    if other_build:
+        notes.append(
+            f"{moved.sum():,} have the same ID at another position, as on another genome build."
+        )
     if count := (found & palindromic & lettered).sum():
         notes.append(f"{count:,} are A/T or C/G, whose strand was inferred.")
     if count := (found & ~lettered & (target["effect_allele"] != "")).sum():
         notes.append(f"{count:,} name no allele, and were taken to count the stored one.")
     return Match(rows, status, notes)
+
+
+def _describe(target: pd.DataFrame, status: np.ndarray, lost: bool = False) -> list[str]:
+    return [
+        f"{len(names):,} {description} ({examples(names)})."
+        for what, description in DESCRIPTIONS.items()
+        if len(names := target["variant"][status == what]) and not (lost and what in USABLE)
+    ]
 
 
 def _keys(variant: Any) -> list[object]:
@@ -136,25 +167,51 @@ def _keys(variant: Any) -> list[object]:
     return keys
 
 
-def _pair(source: pd.DataFrame, target: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The source row of each target variant (-1 if there is none), and how their alleles agree."""
+def _pair(source: pd.DataFrame, target: pd.DataFrame) -> tuple[np.ndarray, ...]:
+    """Each target variant's source row (-1 if none), how they agree, and whether an ID proves it."""
     columns = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
     if source[columns].equals(target[columns]):
-        return np.arange(len(target)), np.full(len(target), "matched", dtype=object)
+        return (
+            np.arange(len(target)),
+            np.full(len(target), "matched", object),
+            np.ones(len(target), bool),
+        )
     candidates, index = list(source.itertuples()), defaultdict(list)
     for row, candidate in enumerate(candidates):
         for key in _keys(candidate):
             index[key].append(row)
     rows, status = np.full(len(target), -1), np.full(len(target), "absent", dtype=object)
-    ranks = [*USABLE, "mismatch"]
+    ranks, named = [*USABLE, "conflict", "mismatch"], np.zeros(len(target), bool)
     for at, variant in enumerate(target.itertuples()):
         near = dict.fromkeys(row for key in _keys(variant) for row in index.get(key, ()))
-        # Where a site has several alleles, the complement of one may be another.
-        allowed = USABLE if len(near) == 1 else USABLE[:2]
-        options = [(_agreement(variant, candidates[row], allowed), row) for row in near]
+        options = []
+        for row in near:
+            same = _same_id(variant, candidates[row])
+            # Where a site has several alleles, the complement of one may be another.
+            allowed = USABLE if len(near) == 1 and (same or not _is_indel(variant)) else USABLE[:2]
+            verdict = _agreement(variant, candidates[row], allowed)
+            verdict = "conflict" if same is False and verdict in USABLE else verdict
+            options.append((verdict not in USABLE, not same, ranks.index(verdict), row))
         if options:
-            status[at], rows[at] = min(options, key=lambda option: ranks.index(option[0]))
-    return rows, status
+            _, unnamed, rank, rows[at] = min(options)
+            status[at], named[at] = ranks[rank], not unnamed
+    return rows, status, named
+
+
+def _same_id(wanted: Any, given: Any) -> bool | None:
+    """Whether the IDs say that two records are one variant, or None if they say nothing."""
+    ids = [set(RSID.findall(variant.variant.lower())) for variant in (wanted, given)]
+    if all(ids):
+        chromosomes = {chromosome(str(variant.chrom)) for variant in (wanted, given)} - {""}
+        return bool(ids[0] & ids[1]) and len(chromosomes) < 2
+    only_a_place = re.fullmatch(r"\w+[:_]\d+", wanted.variant)
+    return True if wanted.variant == given.variant and not only_a_place else None
+
+
+def _is_indel(variant: Any) -> bool:
+    """Whether one allele is the other with letters added, as a VCF writes an insertion."""
+    short, long = sorted((variant.effect_allele, variant.other_allele), key=len)
+    return 0 < len(short) < len(long) and long.startswith(short)
 
 
 def _other_strand(allele: str) -> str:
@@ -178,14 +235,20 @@ def _agreement(wanted: Any, given: Any, allowed: tuple[str, ...]) -> str:
     return "mismatch"
 
 
-def _settle(status: str, flipped: float, observed: float, expected: float) -> str:
+def _reversed_together(observed: np.ndarray, expected: np.ndarray, copies: int) -> bool:
+    """Whether the frequencies, taken together, show that a table counts the other alleles."""
+    known = ~np.isnan(observed + expected)
+    observed, expected = observed[known], expected[known].clip(0.01, 0.99)
+    log_ratios = copies * (1 - 2 * observed) * np.log(expected / (1 - expected))
+    leans = abs(1 - observed - expected) - abs(observed - expected)
+    return bool(log_ratios.sum() > 10 and leans.mean() < -0.2 and (leans < 0).mean() > 0.75)
+
+
+def _settle(status: str, flipped: float, lean: float) -> str:
     """The status of a variant whose letters cannot show which allele is counted."""
     if status not in USABLE[:2]:
         return status
-    as_written = observed if status == "matched" else 1 - observed
     turned = "strand_swapped" if status == "matched" else "strand"
-    # Positive if the frequency favours the letters as written; NaN compares as false.
-    lean = abs(1 - as_written - expected) - abs(as_written - expected)
     if flipped <= 0.02:
         return "ambiguous" if lean < -0.4 else status
     if flipped >= 0.98:

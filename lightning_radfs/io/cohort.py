@@ -22,6 +22,9 @@ def variant_table(variants: pd.DataFrame | Sequence[str]) -> pd.DataFrame:
     columns = {name: variants.get(name, unknown.get(name)) for name in VARIANT_COLUMNS}
     table = pd.DataFrame(columns, copy=False)
     table.index = pd.RangeIndex(len(table))
+    for name in ("variant", "chrom", "effect_allele", "other_allele"):
+        if table[name].dtype != object:  # pandas 3 infers a type of its own for text.
+            table[name] = table[name].astype(object)
     return table
 
 
@@ -38,6 +41,8 @@ class Cohort:
         scale: The code of a dosage of 1.
         categories: The number of genotype classes: dosages run from 0 to `categories - 1`.
         haploid: The variants with haploid calls, which are stored as homozygous.
+        hemizygous: The people with haploid calls on chrX.
+        failed: The FILTER of each variant that failed one. Quality control and `align` drop these.
         labels: Other columns that came with the genotypes, indexed by ID.
         notes: How the genotypes were read, in sentences.
     """
@@ -50,6 +55,8 @@ class Cohort:
     haploid: frozenset[str] = frozenset()
     labels: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
+    hemizygous: frozenset[str] = frozenset()
+    failed: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_dosages(

@@ -7,8 +7,8 @@ import pandas as pd
 
 from lightning_radfs.data.qc import hardy_weinberg
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.chromosomes import chromosome
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.genotypes.subset import chromosome
 
 # The kind ("person" or "variant"), ID, reason and detail.
 Exclusion = tuple[str, str, str, str]

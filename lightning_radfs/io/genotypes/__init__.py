@@ -2,6 +2,7 @@
 
 import glob
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -12,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.chromosomes import chromosome
 from lightning_radfs.io.codes import MAX_CATEGORIES, check_size, drained, stack
 from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.files import examples, existing, kind
 from lightning_radfs.io.genotypes.matrix import from_array, from_table
-from lightning_radfs.io.genotypes.subset import Listed, Subset, chromosome
+from lightning_radfs.io.genotypes.subset import Listed, Subset
 from lightning_radfs.io.tables import read_lines, read_table
 from lightning_radfs.io.tables.people import index_by_id, indexed
 
@@ -30,6 +32,7 @@ READERS = {
     ".gen": ("oxford", "read_gen"),
 }
 COMPANIONS = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
+PLINK_TEXT = {".ped": "--file", ".map": "--file", ".tped": "--tfile", ".tfam": "--tfile"}
 NOT_GENOTYPES = {*COMPANIONS, ".tbi", ".csi", ".bgi", ".sample", ".log", ".nosex"}
 
 
@@ -71,6 +74,11 @@ def read_genotypes(
     if not len(cohort.variants) or not len(cohort.samples):
         where = source if isinstance(source, str | Path) else "The genotype input"
         asked = "" if subset.everything else " among those asked for"
+        if isinstance(variants, pd.DataFrame) and len(cohort.samples):
+            raise InputError(
+                f"{where} has none of the {len(variants):,} variants needed, by name or by "
+                "position. Is it on another genome build, such as GRCh37 for GRCh38?"
+            )
         raise InputError(
             f"{where} has no {'variants' + asked if len(cohort.samples) else 'people'}."
         )
@@ -105,6 +113,11 @@ def genotype_paths(source: str | Path | Sequence[str | Path]) -> list[Path]:
 def _read(
     path: Path, subset: Subset, categories: int | None, id_column: str | None, labels: Sequence[str]
 ) -> Cohort:
+    if kind(path) in PLINK_TEXT:
+        raise InputError(
+            f"{path} is in PLINK's old text format. Convert it with: plink {PLINK_TEXT[kind(path)]} "
+            f"{path.with_suffix('')} --make-bed"
+        )
     if kind(path) in READERS:
         module, function = READERS[kind(path)]
         reader = getattr(import_module(f"{__name__}.{module}"), function)
@@ -139,11 +152,18 @@ def _concatenate(parts: list[Cohort]) -> Cohort:
     check_size(len(variants), len(first.samples))
     categories = max(part.categories for part in parts)
     notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+    males = frozenset().union(*(part.hemizygous for part in parts))
     blocks = [part.take(people=part.samples.get_indexer(first.samples)).codes for part in parts]
     parts.clear()
     codes, scale = stack(drained(blocks), (len(variants), len(first.samples)), categories)
-    return Cohort(
-        first.samples, variants, codes, scale, categories, labels=first.labels, notes=notes
+    return replace(
+        first,
+        variants=variants,
+        codes=codes,
+        scale=scale,
+        categories=categories,
+        notes=notes,
+        hemizygous=males,
     )
 
 
@@ -160,6 +180,10 @@ def _finish(cohort: Cohort, listed: frozenset[str] | None) -> Cohort:
     if "haploid" in cohort.variants and (flags := cohort.variants["haploid"].eq(True)).any():
         haploid = frozenset(names[flags.to_numpy()])
         notes.append(f"{len(haploid):,} variants have haploid calls, which count as homozygous.")
+    failed = cohort.failed
+    if "failed" in cohort.variants:
+        filters = zip(names, cohort.variants["failed"], strict=True)
+        failed = {name: why for name, why in filters if isinstance(why, str) and why}
     if listed is not None:
         present = {*names, *(part for name in variants["variant"] for part in name.split(";"))}
         places = set(zip(variants["chrom"].map(chromosome), variants["pos"], strict=True))
@@ -171,17 +195,21 @@ def _finish(cohort: Cohort, listed: frozenset[str] | None) -> Cohort:
     variants["variant"] = names
     for column, dtype in (("pos", np.int64), ("r2", float)):
         variants[column] = variants[column].astype(dtype)
-    return replace(cohort, variants=variants, haploid=haploid, notes=tuple(notes))
+    return replace(cohort, variants=variants, haploid=haploid, failed=failed, notes=tuple(notes))
 
 
 def _unique_names(variants: pd.DataFrame) -> pd.Series:
     """The ID; without one `chrom:pos:other:effect`; if shared `ID:effect`; and last of all `#2`."""
-    names = variants["variant"].copy()
-    if (unnamed := names.isin(["", "."])).any():
+    names = variants["variant"].to_numpy(object, copy=True)
+    if (unnamed := (names == "") | (names == ".")).any():
         parts = variants.loc[unnamed, ["chrom", "pos", "other_allele", "effect_allele"]].astype(str)
         names[unnamed] = [":".join(row) for row in parts.to_numpy()]
-    shared = names.duplicated(keep=False) & ~unnamed & (variants["effect_allele"] != "")
-    names[shared] += ":" + variants["effect_allele"][shared]
-    while (again := names.duplicated()).any():
-        names[again] += "#" + (names.groupby(names).cumcount()[again] + 1).astype(str)
-    return names
+    alleles = variants["effect_allele"].to_numpy(object)
+    shared = pd.Index(names, object).duplicated(keep=False) & ~unnamed & (alleles != "")
+    names[shared] += ":" + alleles[shared]
+    while len(again := np.flatnonzero(pd.Index(names, object).duplicated())):
+        seen: Counter[str] = Counter()
+        for row in again:
+            seen[names[row]] += 1
+            names[row] += f"#{seen[names[row]] + 1}"
+    return pd.Series(names, dtype=object)

@@ -36,6 +36,13 @@ def read_column(name: str, column: pd.Series) -> list[tuple[str, str, np.ndarray
     codes, cells = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
     counts = np.bincount(codes)
     calls = [() if pd.isna(cell) else _alleles(str(cell)) for cell in cells]
+    if any(call and "-" in call for call in calls):
+        # Beside -/A, the call -/- is two deletions. Beside two other alleles, a dash is a no-call.
+        if len({allele for call in calls if call for allele in call}) <= 2:
+            both = [bool(re.fullmatch(r"\s*-[/|: ]-\s*", str(cell))) for cell in cells]
+            calls = [("-", "-") if two else call for two, call in zip(both, calls, strict=True)]
+        else:
+            calls = [() if call and "-" in call else call for call in calls]
     if not any(calls):
         numbers = np.array([as_number(cell) for cell in cells])
         bad = np.isnan(numbers) & np.array([call is None for call in calls])

@@ -14,7 +14,7 @@ from lightning_radfs.io.cohort import Cohort, variant_table
 from lightning_radfs.io.endpoints import columns_of
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.genotypes.letters import read_column
-from lightning_radfs.io.genotypes.records import Collector, count_alleles
+from lightning_radfs.io.genotypes.records import NO_ALLELE, Collector, count_alleles
 from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.io.tables import ID_NAME
 from lightning_radfs.io.tables.people import as_ids
@@ -127,7 +127,13 @@ def _from_calls(calls: np.ndarray, categories: int) -> Cohort:
     check_size(*calls.shape[:2])
     collector = Collector(as_ids(range(calls.shape[1])), categories)
     for number, site in enumerate(calls, 1):
-        counts = count_alleles(site.T.clip(-1), max(1, site.max()), categories - 1)
-        for dosages in counts:
-            collector.add((f"v{number}", "", 0, "", "", np.nan), dosages, calls.shape[2] == 1)
+        # scikit-allel pads a haploid call with -1. A half-missing call looks the same, but is rare.
+        haploid = (site[:, 0] >= 0) & (site[:, 1:] < 0).all(axis=1)
+        padded = haploid.sum() >= max(2, 0.1 * len(site)) or calls.shape[2] == 1
+        alleles = site.T.clip(-1)
+        alleles[1:, haploid & padded] = NO_ALLELE
+        for dosages in count_alleles(alleles, max(1, site.max()), categories - 1):
+            collector.add(
+                (f"v{number}", "", 0, "", "", np.nan), dosages, haploid if padded else None
+            )
     return collector.cohort()

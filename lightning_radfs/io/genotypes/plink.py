@@ -1,6 +1,7 @@
 """PLINK 1 (.bed, .bim, .fam) and PLINK 2 (.pgen, .pvar, .psam), through Pgenlib."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,12 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.codes import block_rows, check_size, fixed_point, stack
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import open_text
+from lightning_radfs.io.genotypes.records import R2_KEYS, failed_filters, quality
+from lightning_radfs.io.genotypes.samples import read_fam
 from lightning_radfs.io.genotypes.subset import Subset
-from lightning_radfs.io.tables import read_table
-from lightning_radfs.io.tables.people import index_by_id
 
 BIM_COLUMNS = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
+R2_FIELD = re.compile(f";({'|'.join(R2_KEYS)})=([^;]+)")
 RENAMED = {
     "ID": "variant",
     "CHROM": "chrom",
@@ -31,8 +33,14 @@ def read_plink(path: Path, subset: Subset, categories: int) -> Cohort:
     """Count ALT, which is A1 of a .bim. Only the wanted variants are read."""
     sites = _beside(path, ".bim", ".pvar")
     sheet = _beside(path, ".fam", ".psam")
-    labels = index_by_id(read_table(sheet), where=str(sheet))
+    labels = read_fam(sheet)
     variants, alleles = _read_sites(sites, subset, len(labels))
+    notes = []
+    if (skipped := variants["pos"] < 0).any():
+        notes.append(
+            f"{skipped.sum():,} variants with a negative position were skipped, as in PLINK."
+        )
+        variants = variants[~skipped]
     offsets = np.concatenate([[0], np.cumsum(alleles)]).astype(np.uintp)
     try:
         with PgenReader(
@@ -53,7 +61,9 @@ def read_plink(path: Path, subset: Subset, categories: int) -> Cohort:
             f"{path} is cut off, is not a PLINK file, or does not go with {sites.name} and "
             f"{sheet.name}: {' '.join(str(error).split())}"
         ) from None
-    return Cohort(labels.index, variants, codes, scale, categories, labels=labels)
+    return Cohort(
+        labels.index, variants, codes, scale, categories, labels=labels, notes=tuple(notes)
+    )
 
 
 def _beside(path: Path, *suffixes: str) -> Path:
@@ -69,20 +79,26 @@ def _beside(path: Path, *suffixes: str) -> Path:
 def _site_chunks(path: Path) -> Iterator[pd.DataFrame]:
     with open_text(path) as stream:
         skipped = 0
-        while (line := stream.readline()).startswith("##"):
+        while (line := stream.readline()).startswith("##") or line.isspace():
             skipped += 1
-        names = line[1:].split() if line.startswith("#") else BIM_COLUMNS
-        if len(line.split()) == 5 and names is BIM_COLUMNS:
+        headed = line.startswith("#")
+        names = line[1:].split() if headed else BIM_COLUMNS
+        if not headed and len(line.split()) != 6:
+            if len(line.split()) != 5:
+                raise InputError(f"{path} is malformed: it needs five or six columns on each line.")
             names = [name for name in names if name != "CM"]
+        used = [name for name in names if name in (*RENAMED, "INFO", "FILTER")]
         stream.seek(0)
         try:
             yield from pd.read_csv(
                 stream,
-                sep="\t" if "\t" in line else r"\s+",
+                sep=r"\s+",
                 names=names,
-                usecols=[name for name in names if name in RENAMED or name == "INFO"],
-                skiprows=skipped + line.startswith("#"),
-                dtype=dict.fromkeys(names, object) | {"POS": np.int64},
+                index_col=False,
+                # Choosing columns lets a line with too many pass, which only INFO may cause.
+                usecols=used if "INFO" in names else None,
+                skiprows=skipped + headed,
+                dtype=dict.fromkeys(used, object) | {"POS": np.int64},
                 na_filter=False,
                 quoting=3,
                 chunksize=200_000,
@@ -95,10 +111,7 @@ def _read_sites(path: Path, subset: Subset, people: int) -> tuple[pd.DataFrame, 
     """The wanted variants, indexed by record, and the number of alleles of every record."""
     kept, alleles = [], []
     for chunk in _site_chunks(path):
-        if not set(RENAMED) <= set(chunk) or "" in {
-            *chunk["REF"].iloc[-1:],
-            *chunk["ALT"].iloc[-1:],
-        }:
+        if not set(RENAMED) <= set(chunk) or not all(chunk["REF"].tolist() + chunk["ALT"].tolist()):
             raise InputError(f"{path} is cut off, or lacks one of {', '.join(RENAMED)}.")
         alternates = chunk["ALT"].tolist()
         commas = [alt.count(",") for alt in alternates] if "," in "".join(alternates) else 0
@@ -109,17 +122,24 @@ def _read_sites(path: Path, subset: Subset, people: int) -> tuple[pd.DataFrame, 
     if not sum(map(len, alleles)):
         raise InputError(f"{path} lists no variants.")
     variants, counts = pd.concat(kept), np.concatenate(alleles)
-    if "INFO" in variants:
-        r2 = variants["INFO"].str.extract(r"(?:^|;)(?:D?R2|INFO)=([^;]+)")[0]
-        variants["r2"] = pd.to_numeric(r2, errors="coerce")
     if counts.max() > 2:
         variants["effect_allele"] = variants["effect_allele"].str.split(",")
         variants = variants.explode("effect_allele")
         variants["allele"] = variants.groupby(level=0).cumcount().to_numpy() + 1
+    if "INFO" in variants:
+        numbers = variants["allele"].tolist() if "allele" in variants else [1] * len(variants)
+        variants["r2"] = list(map(_r2, variants["INFO"].tolist(), numbers))
+    if "FILTER" in variants:
+        variants["failed"] = list(map(failed_filters, variants["FILTER"].tolist()))
     for column in ("effect_allele", "other_allele"):
         if {"0", "."} & set(variants[column].tolist()):
             variants[column] = variants[column].mask(variants[column].isin(["0", "."]), "")
     return variants, counts
+
+
+def _r2(info: str, allele: int) -> float:
+    found = dict(R2_FIELD.findall(f";{info}"))
+    return quality(found[min(found, key=R2_KEYS.index)], allele - 1) if found else np.nan
 
 
 def _only_calls(path: Path) -> bool:

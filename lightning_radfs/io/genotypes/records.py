@@ -1,16 +1,21 @@
 """What the readers of variant-by-variant files share."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.io.chromosomes import spelling
 from lightning_radfs.io.codes import block_rows, check_size, drained, encode, stack
 from lightning_radfs.io.cohort import VARIANT_COLUMNS, Cohort
 
 # A row of VARIANT_COLUMNS.
 Site = tuple[str, str, int, str, str, float]
 NO_ALLELE = -2  # cyvcf2 pads a call of lower ploidy with this, and gives "." as -1.
+R2_KEYS = ("R2", "DR2", "INFO", "AR2")
+# Imputation programs mark a variant's origin in FILTER.
+PASSING = {"", ".", "PASS", "GENOTYPED", "GENOTYPED_ONLY", "TYPED", "TYPED_ONLY", "IMPUTED"}
 
 
 class Collector:
@@ -20,32 +25,64 @@ class Collector:
         self.samples, self.categories = samples, categories
         self.sites: list[Site] = []
         self.haploid: list[bool] = []
+        self.failed: list[str] = []
+        self.hemizygous = np.zeros(len(samples), bool)
         self.blocks: list[np.ndarray] = []
         self.pending = np.empty((block_rows(len(samples)), len(samples)), np.float32)
         self.count = 0
 
-    def add(self, site: Site, dosages: np.ndarray, haploid: bool = False) -> None:
-        """Add a variant's dosages, NaN where missing."""
+    def add(
+        self, site: Site, dosages: np.ndarray, haploid: np.ndarray | None = None, failed: str = ""
+    ) -> None:
+        """Add a variant's dosages (NaN where missing), who is haploid, and its failed filters."""
         self.sites.append(site)
-        self.haploid.append(haploid)
+        self.haploid.append(haploid is not None)
+        self.failed.append(failed)
+        if haploid is not None and spelling(site[1]) == "X":
+            self.hemizygous |= haploid
         self.pending[self.count] = dosages
         self.count += 1
         if self.count == len(self.pending):
             self._pack()
 
     def cohort(self) -> Cohort:
-        """Everything added. `read_genotypes` names the variants and takes the `haploid` column."""
+        """Everything added. `read_genotypes` names the variants and takes the extra columns."""
         self._pack()
         variants = pd.DataFrame(self.sites, columns=VARIANT_COLUMNS).assign(haploid=self.haploid)
+        if any(self.failed):
+            variants["failed"] = self.failed
         shape = len(self.sites), len(self.samples)
         codes, scale = stack(drained(self.blocks), shape, self.categories)
-        return Cohort(self.samples, variants, codes, scale, self.categories)
+        males = frozenset(self.samples[self.hemizygous])
+        return Cohort(self.samples, variants, codes, scale, self.categories, hemizygous=males)
 
     def _pack(self) -> None:
         check_size(len(self.sites), len(self.samples))
         names = [f"{s[0]} ({s[1]}:{s[2]})" for s in self.sites[len(self.sites) - self.count :]]
         self.blocks.append(encode(self.pending[: self.count], self.categories, names, self.samples))
         self.count = 0
+
+
+@cache
+def failed_filters(field: str) -> str:
+    """The failures in a FILTER field.
+
+    >>> [failed_filters(field) for field in ("PASS", "PASS;GENOTYPED", "GENOTYPED;LowQual")]
+    ['', '', 'LowQual']
+    """
+    return ";".join(word for word in field.split(";") if word.upper() not in PASSING)
+
+
+def quality(value: Any, allele: int) -> float:
+    """One alternate allele's R² from an INFO value, which may be text or list every allele's."""
+    if isinstance(value, str):
+        value = tuple(value.split(","))
+    if isinstance(value, tuple):
+        value = value[min(allele, len(value) - 1)]
+    try:
+        return np.nan if value is None or isinstance(value, bool) else float(value)
+    except ValueError:
+        return np.nan
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -11,23 +11,13 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.chromosomes import chromosome, spelling
 from lightning_radfs.io.cohort import variant_table
 from lightning_radfs.io.files import existing
 from lightning_radfs.io.tables import read_lines, read_table
 
 Listed: TypeAlias = str | Path | Sequence[str] | pd.DataFrame
 NAME_COLUMNS = ("variant", "rsid", "snp", "snp_id", "id", "variant_id", "marker", "name")
-
-
-@cache
-def chromosome(name: str) -> str:
-    """One spelling of a chromosome's name.
-
-    >>> [chromosome(name) for name in ("chr1", "01", "23", "chrM", "scaffold_7")]
-    ['1', '1', 'X', 'MT', 'SCAFFOLD_7']
-    """
-    name = name.upper().removeprefix("CHR").lstrip("0")
-    return {"23": "X", "24": "Y", "25": "XY", "26": "MT", "M": "MT"}.get(name, name)
 
 
 @dataclass(frozen=True)
@@ -56,11 +46,16 @@ class Subset:
         """Whether no variant is left out."""
         return self.names is None and self.region is None
 
+    @cached_property
+    def chromosomes(self) -> set[str]:
+        """Those of the region, or else of the listed positions."""
+        return {self.region[0]} if self.region else {chrom for chrom, _ in self.places}
+
     def keeps(self, name: str, chrom: str, pos: int, alternates: Sequence[str] = ()) -> bool:
         """Whether a record is wanted."""
         if self.region is not None:
             wanted, start, end = self.region
-            if chromosome(chrom) != wanted or not start <= pos <= end:
+            if not start <= pos <= end or wanted not in (chromosome(chrom), spelling(chrom)):
                 return False
         return (
             self.names is None
@@ -93,7 +88,7 @@ def _parse_region(region: str) -> tuple[str, int, int]:
     found = re.fullmatch(r"([^:\s]+)(?::(\d+)[-–](\d+))?", re.sub(r"[, ]", "", region))
     if not found or (found[2] and int(found[2]) > int(found[3])):
         raise InputError(f"The region {region!r} is not like '20' or '20:1000000-2000000'.")
-    return chromosome(found[1]), int(found[2] or 0), int(found[3] or 2**31 - 1)
+    return spelling(found[1]), int(found[2] or 0), int(found[3] or 2**31 - 1)
 
 
 def _read_names(path: str | Path) -> list[str]:
@@ -101,7 +96,7 @@ def _read_names(path: str | Path) -> list[str]:
     rows = [re.split(r"[\s,;]+", line.strip()) for line in read_lines(existing(path))]
     rows = [[cell.strip('"') for cell in row] for row in rows if row[0]]
     header = [cell.lower().lstrip("#") for cell in rows[0]] if rows else []
-    for name in NAME_COLUMNS:
-        if name in header:
-            return list(read_table(path).rename(columns=str.lower)[name].astype(str))
+    if named := [name for name in NAME_COLUMNS if name in header]:
+        table = read_table(path).rename(columns=lambda name: name.lower().lstrip("#"))
+        return list(table[named[0]].astype(str))
     return rows[0] if len(rows) == 1 else [row[0] for row in rows if row[0][:1] != "#"]

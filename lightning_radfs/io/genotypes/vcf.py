@@ -1,31 +1,24 @@
 """VCF and BCF, through htslib."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice, pairwise
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cyvcf2 import VCF
 from cyvcf2.cyvcf2 import set_htslib_log_level
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.chromosomes import chromosome, spelling
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import kind, open_text
-from lightning_radfs.io.genotypes.records import (
-    NO_ALLELE,
-    Collector,
-    count_alleles,
-    expected_dosages,
-)
-from lightning_radfs.io.genotypes.subset import Subset, chromosome
+from lightning_radfs.io.genotypes.records import R2_KEYS, Collector, failed_filters, quality
+from lightning_radfs.io.genotypes.subset import Subset
+from lightning_radfs.io.genotypes.vcf_calls import Calls
 from lightning_radfs.io.tables.people import unique_ids
 
-R2_KEYS = ("R2", "DR2", "INFO", "AR2")
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
@@ -34,26 +27,38 @@ def read_vcf(path: Path, subset: Subset, categories: int) -> Cohort:
     vcf = open_vcf(path)
     try:
         collector = Collector(unique_ids(vcf.samples, str(path)), categories)
-        r2_key = next((key for key in R2_KEYS if f"##INFO=<ID={key}," in vcf.raw_header), None)
-        fields: Counter[str] = Counter()
-        everything = subset.everything
-        for record in records(vcf, path, subset):
+        header, everything = vcf.raw_header, subset.everything
+        calls = Calls(header, len(collector.samples), categories)
+        r2_keys = [key for key in R2_KEYS if f"##INFO=<ID={key}," in header] or R2_KEYS[:1]
+        before = None
+        for record, after in pairwise(chain(records(vcf, path, subset), [None])):
             name, chrom, pos, alternates = record.ID or ".", record.CHROM, record.POS, record.ALT
+            shared, before = pos == before or (after is not None and pos == after.POS), pos
             if not (everything or subset.keeps(name, chrom, pos, alternates)):
+                if spelling(chrom) == "X":
+                    calls.skim(record)
                 continue
-            dosages, field, haploid = _dosages(record, len(alternates) or 1, collector)
-            fields[field] += 1
-            r2 = record.INFO.get(r2_key) if r2_key else None
-            for at, allele in enumerate(alternates or [""]):
-                site = (name, chrom, pos, allele, record.REF, _quality(r2, at))
-                collector.add(site, dosages[at], haploid)
+            row, alternates = len(collector.sites), alternates or [""]
+            dosages, haploid = calls.read(record, slice(row, row + len(alternates)), shared)
+            r2, failed = None, failed_filters(record.FILTER or "")
+            for key in r2_keys:
+                if (r2 := record.INFO.get(key)) is not None:
+                    break
+            for at, allele in enumerate(alternates):
+                site = (name, chrom, pos, allele, record.REF, quality(r2, at))
+                collector.add(site, dosages[at], haploid, failed)
     finally:
         vcf.close()
-    if set(fields) == {""}:
+    if set(calls.fields) == {""}:
         raise InputError(f"{path} holds no genotypes: no record has a GT, DS or GP field.")
     _check_ending(path, len(collector.samples))
-    used = ", ".join(f"{field} for {count:,}" for field, count in fields.items() if field)
-    return replace(collector.cohort(), notes=(f"{path.name}: read {used} records.",) * bool(used))
+    return calls.finish(collector.cohort(), path.name)
+
+
+def _indexed(path: Path) -> Path | None:
+    """The name of a file beside which its index lies: its own or, for a link, its target's."""
+    names = path.absolute(), path.resolve()
+    return next((n for n in names for end in ("tbi", "csi") if Path(f"{n}.{end}").is_file()), None)
 
 
 def open_vcf(path: Path) -> Any:
@@ -61,7 +66,7 @@ def open_vcf(path: Path) -> Any:
     set_htslib_log_level(0)
     try:
         # An absolute path is never taken for a URL.
-        vcf = VCF(str(path.resolve()))
+        vcf = VCF(str(_indexed(path) or path.absolute()))
     except Exception:  # cyvcf2 raises nothing more specific.
         raise InputError(
             f"{path} is not VCF or BCF, or is cut off or damaged: it must start with "
@@ -82,9 +87,9 @@ def open_vcf(path: Path) -> Any:
 def records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
     """The records, only those of the subset's region if the file has an index."""
     runs = [vcf]
-    if subset.region and any(Path(f"{path}.{index}").is_file() for index in ("tbi", "csi")):
+    if subset.region and _indexed(path):
         wanted, start, end = subset.region
-        names = [name for name in vcf.seqnames if chromosome(name) == wanted]
+        names = [name for name in vcf.seqnames if wanted in (chromosome(name), spelling(name))]
         runs = [vcf(f"{name}:{max(start, 1)}-{end}") for name in names] or runs
     last, count = None, 0
     try:
@@ -94,10 +99,17 @@ def records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
                 last, count = record, count + 1
                 yield record
     except Exception:
-        if kind(path) == ".vcf":  # htslib also stops at empty lines after the last record.
+        if kind(path) == ".vcf":
             with open_text(path) as stream:
-                if count == sum(line[0] != "#" and not line.isspace() for line in stream):
-                    return
+                lines = (line for line in stream if line[0] != "#" and not line.isspace())
+                line = next(islice(lines, count, None), None)
+            if line is None:  # htslib also stops at empty lines after the last record.
+                return
+            if re.search(r"\t[/|][\d.]", line):
+                raise InputError(
+                    f"{path} has calls that start with / or |, which VCF 4.4 allows but htslib "
+                    "cannot read here. Export it as VCF 4.2 or 4.3, or remove those leading marks."
+                ) from None
         place = f"after {last.CHROM}:{last.POS}" if last else "at its first record"
         raise InputError(f"{path} is cut off or malformed {place}.") from None
 
@@ -111,68 +123,3 @@ def _check_ending(path: Path, people: int) -> None:
             cut = len(calls) < people or len(calls[-1]) < min(map(len, calls[:-1]), default=0)
     if cut:
         raise InputError(f"{path} is cut off in its last record.")
-
-
-def _quality(value: Any, allele: int) -> float:
-    if isinstance(value, tuple):
-        value = value[min(allele, len(value) - 1)]
-    return value if isinstance(value, float) else np.nan
-
-
-def _dosages(record: Any, alternates: int, collector: Collector) -> tuple[Any, str, bool]:
-    """`[alternates, people]`, the best field that the record has, and whether a call is haploid."""
-    fields, top = record.FORMAT, collector.categories - 1
-    calls = record.genotype.array() if "GT" in fields else None
-    haploid = None
-    if calls is not None and (calls.shape[1] == 2 or calls.min() == NO_ALLELE):
-        haploid = (calls[:, 0] >= 0) & ((calls[:, 1] == NO_ALLELE) | (calls.shape[1] == 2))
-        haploid = haploid if haploid.any() else None
-    best, used = None, ""
-    for field in ("DS", "GP"):
-        values = _estimates(record, field, alternates, haploid) if field in fields else None
-        if values is not None:
-            best = values if best is None else np.where(np.isnan(best), values, best)
-            used = used or field
-            if not np.isnan(best).any():
-                return best, used, haploid is not None
-    if calls is not None and best is None:
-        best, used = _count(record, calls, alternates, top, haploid is not None), "GT"
-    elif calls is not None and best is not None:
-        people = np.isnan(best).any(0).nonzero()[0]
-        if calls[people, 0].max() >= 0:
-            counted = _count(record, calls[people], alternates, top, haploid is not None)
-            best[:, people] = np.where(np.isnan(best[:, people]), counted, best[:, people])
-    if best is None:
-        best = np.full((alternates, len(collector.samples)), np.nan)
-    return best, used, haploid is not None
-
-
-def _estimates(record: Any, field: str, alternates: int, haploid: np.ndarray | None) -> Any:
-    values = record.format(field)
-    if values is None:
-        return None
-    if values.dtype.kind == "i":
-        values = np.where(values < -(2**30), np.nan, values)
-    elif values.dtype.kind != "f":
-        raise InputError(f"The VCF header must declare {field} with Type=Float.")
-    if field == "GP":
-        if (values > 1.01).any():  # VCF 4.2 and before define GP on the phred scale.
-            values = 10 ** (-values / 10)
-        return expected_dosages(values, alternates + 1)
-    if values.shape[1] != alternates:
-        return None  # One dosage for several alleles would pool them.
-    if haploid is not None and not (values[haploid] > 1.01).any():
-        values = np.where(haploid[:, None], 2 * values, values)
-    return values.T
-
-
-def _count(record: Any, calls: Any, alternates: int, top: int, haploid: bool) -> np.ndarray:
-    # The last column is the phase, 0 or 1.
-    if calls.max() > alternates:
-        raise InputError(f"A call at {record.CHROM}:{record.POS} names an allele that ALT lacks.")
-    if haploid or (alternates, top, calls.shape[1]) != (1, 2, 3):
-        return count_alleles(calls.T[:-1].copy(), alternates, top)
-    first, second = calls[:, 0], calls[:, 1]
-    dosages = (first + second).astype(np.float32)
-    dosages[(first | second) < 0] = np.nan
-    return dosages[None]
