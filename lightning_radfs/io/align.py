@@ -76,7 +76,7 @@ def align(cohort: Cohort, wanted: pd.DataFrame, min_overlap: float = 0.5) -> Ali
     rows, status, found = matched.rows, matched.status, matched.usable
     if found.mean() < min_overlap or not found.any():
         raise InputError(
-            f"Only {found.sum():,} of the {len(target):,} variants needed can be used, and at least "
+            f"Only {found.sum():,} of the {len(target):,} variants needed can be used, and "
             f"{min_overlap:.0%} must be. {' '.join(_describe(target, status, lost=True))} Are the "
             "names, the counted alleles and the genome build the same?"
         )
@@ -168,7 +168,7 @@ def _keys(variant: Any) -> list[object]:
 
 
 def _pair(source: pd.DataFrame, target: pd.DataFrame) -> tuple[np.ndarray, ...]:
-    """Each target variant's source row (-1 if none), how they agree, and whether an ID proves it."""
+    """Each target variant's row in the source (or -1), its status, and whether the IDs agree."""
     columns = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
     if source[columns].equals(target[columns]):
         return (

@@ -115,7 +115,7 @@ def _read(
 ) -> Cohort:
     if kind(path) in PLINK_TEXT:
         raise InputError(
-            f"{path} is in PLINK's old text format. Convert it with: plink {PLINK_TEXT[kind(path)]} "
+            f"{path} is in an old text format. Convert it with: plink {PLINK_TEXT[kind(path)]} "
             f"{path.with_suffix('')} --make-bed"
         )
     if kind(path) in READERS:

@@ -19,6 +19,7 @@ from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.io.genotypes.vcf_calls import Calls
 from lightning_radfs.io.tables.people import unique_ids
 
+USUAL_CONTIGS = {f"{p}{n}" for p in ("", "chr") for n in (*range(27), "X", "Y", "XY", "M", "MT")}
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
@@ -91,6 +92,11 @@ def records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
         wanted, start, end = subset.region
         names = [name for name in vcf.seqnames if wanted in (chromosome(name), spelling(name))]
         runs = [vcf(f"{name}:{max(start, 1)}-{end}") for name in names] or runs
+    if kind(path) == ".vcf":
+        # cyvcf2 overlooks a parsing error in the first record of an undeclared contig, and crashes.
+        declared = set(re.findall(r"##contig=<ID=([^,>]+)", vcf.raw_header))
+        for name in sorted(USUAL_CONTIGS - declared):
+            vcf.add_to_header(f"##contig=<ID={name}>")
     last, count = None, 0
     try:
         for record in chain(*runs):
