@@ -27,4 +27,5 @@ def test_p_values_are_close_to_plinks(both):
     """PLINK's are Wald's, which understate a large effect of a rarer allele."""
     ours, plinks = norm.isf(both.p_single / 2), norm.isf(both.P / 2)
     assert plinks.max() > 4
-    np.testing.assert_allclose(ours, plinks, atol=0.08, rtol=0.05)
+    np.testing.assert_allclose(ours[plinks < 3], plinks[plinks < 3], atol=0.06)
+    assert ((ours > plinks - 0.1) & (ours < 1.15 * plinks + 0.06)).all()
