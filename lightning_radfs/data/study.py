@@ -16,8 +16,10 @@ from lightning_radfs.data.covariates import (
 from lightning_radfs.data.endpoints import Binary, Endpoint
 from lightning_radfs.data.groups import families_in, group_codes, sex_in
 from lightning_radfs.data.join import Roster, covariate_names, join_phenotypes, phenotype_columns
-from lightning_radfs.data.qc import QC, check_variants, person_call_rates, tally
-from lightning_radfs.data.qc.duplicates import find_duplicates, informative
+from lightning_radfs.data.qc import QC
+from lightning_radfs.data.qc.control import control_quality
+from lightning_radfs.data.qc.sex import settle_sex
+from lightning_radfs.data.qc.tally import People
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import align
 from lightning_radfs.io.cohort import Cohort
@@ -159,9 +161,12 @@ def load_study(
         families = group_codes(columns[find_column(group, columns)])
     families = np.arange(len(table)) if families is None else families
     variants = np.ones(len(cohort.variants), dtype=bool)
+    sex, notes = settle_sex(cohort, sex)
+    roster.notes += notes
     if qc.enabled:
-        controls = shared_controls(coded)
-        variants = _control_quality(cohort, roster, controls, qc)
+        design = code_covariates(sheet[roster.kept], list(sheet.columns))[0]
+        people = People(shared_controls(coded), sex, design)
+        variants = control_quality(cohort, roster, coded, people, qc)
     cohort = cohort.take(variants, roster.kept)
     design, notes = code_covariates(sheet[roster.kept], list(sheet.columns))
     true_calls = None
@@ -198,29 +203,6 @@ def _read(source: Any, reading: Reading, labels: list[str]) -> Cohort:
         id_column=reading.id_column,
         labels=labels,
     )
-
-
-def _control_quality(cohort: Cohort, roster: Roster, controls: np.ndarray, qc: QC) -> np.ndarray:
-    """Strike people off the roster, and return which variants pass among those who remain."""
-    rates = person_call_rates(cohort)
-    low = np.flatnonzero(rates < qc.min_person_call_rate)
-    roster.drop(
-        {at: f"{rates[at]:.3g} < {qc.min_person_call_rate:g}" for at in low}, "low call rate"
-    )
-    counts = tally(cohort, roster.kept, controls)
-    variants, exclusions, notes = check_variants(cohort, counts, roster.kept.sum(), qc)
-    if qc.drop_duplicates:
-        people, rows = np.flatnonzero(roster.kept), np.flatnonzero(variants)
-        rows = rows[informative(counts.mean[rows] / (cohort.categories - 1))]
-        if copies := find_duplicates(cohort.dosages(rows)[:, people]):
-            ids = cohort.samples[people]
-            same = {people[copy]: f"same genotypes as {ids[kept]}" for copy, kept in copies.items()}
-            roster.drop(same, "duplicate")
-            counts = tally(cohort, roster.kept, controls)
-            variants, exclusions, notes = check_variants(cohort, counts, roster.kept.sum(), qc)
-    roster.exclusions += exclusions
-    roster.notes += notes
-    return variants
 
 
 def _true_calls(given: Cohort, cohort: Cohort, notes: list[str]) -> tuple[Cohort, Cohort]:

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import allel
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from lightning_radfs.data.qc import duplicates
 from lightning_radfs.data.qc.duplicates import find_duplicates
 from lightning_radfs.data.qc.hardy_weinberg import exact_p
+from lightning_radfs.data.qc.tally import People, tally
 from lightning_radfs.data.study import QC, load_study
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.genotypes import read_genotypes
@@ -135,3 +137,101 @@ def test_public_panels_keep_their_people_and_variants(public_data):
         study = load_study(public_data / "gametes" / row.file, endpoints=["Class"])
         assert len(study.cohort.variants) == row.p
         assert len(study.cohort.samples) >= (0.995 if row.missing else 1) * row.n
+
+
+def test_neighbouring_snps_of_unrelated_people_lose_nobody(public_data):
+    cohort = read_genotypes(public_data / "1kg_eur_chr20" / "chr20_maf05.vcf.gz")
+    frequencies = cohort.frequencies()
+    common = cohort.dosages(np.flatnonzero(np.minimum(frequencies, 1 - frequencies) >= 0.05))
+    for start in range(0, min(len(common) - 92, 92 * 45), 92):
+        assert find_duplicates(common[start : start + 92]) == {}
+
+
+def test_a_pair_that_agrees_within_one_ld_block_is_not_proven():
+    random = np.random.default_rng(0)
+    pair = np.array([[0, 500]])
+    for calls, proven in (blocks(random, 1, 92, 500), False), (blocks(random, 23, 4, 500), True):
+        assert duplicates._proven(calls[:, [*range(500), 0]].astype(float), pair)[0] == proven
+
+
+def test_copies_with_a_conflicting_status_are_both_dropped(panel):
+    genotypes, sheet = panel
+    genotypes.loc["P001"] = genotypes.loc["P000"]
+    dropped = load_study(genotypes, sheet).exclusions.set_index("id")
+    assert dropped["reason"].to_dict() == dict.fromkeys(
+        ["P000", "P001"], "duplicate with a conflicting status"
+    )
+    assert dropped["detail"]["P001"] == "same genotypes as P000; they differ in tox"
+
+
+def test_a_failed_record_is_dropped_and_listed(panel):
+    cohort = replace(read_genotypes(panel[0]), failed={"rs6": "LowQual"})
+    listed = load_study(cohort, panel[1]).exclusions.to_numpy().tolist()
+    assert listed == [["variant", "rs6", "failed FILTER", "LowQual"]]
+    assert reasons(cohort, panel[1], qc=QC(drop_filtered=False)) == {}
+
+
+@pytest.mark.parametrize("covariate", ["ancestry", "pc1"])
+@pytest.mark.parametrize("differing", [1, 30])
+def test_hardy_weinberg_allows_for_declared_ancestry(covariate, differing):
+    random = np.random.default_rng(0)
+    second = np.arange(1000) % 2
+    frequencies = np.full((1000, 60), 0.4)
+    frequencies[:, :differing] = 0.1 + 0.7 * second[:, None]
+    calls = pd.DataFrame(random.binomial(2, frequencies)).add_prefix("rs")
+    calls["rs59"] = 2 * (calls["rs59"] > 0)
+    sheet = pd.DataFrame({"y": random.random(1000) < 0.2, "ancestry": np.where(second, "n", "s")})
+    sheet["pc1"] = second + random.normal(0, 0.05, 1000)
+    assert list(reasons(calls, sheet, ["y"])) == (["rs0", "rs59"] if differing == 1 else [])
+    assert list(reasons(calls, sheet, ["y"], [covariate])) == ["rs59"]
+
+
+def sexed(panel, on_x):
+    """The first 180 people are male. Then come `on_x` variants on X, 3 on Y and the autosomal."""
+    genotypes, random = panel[0].copy(), np.random.default_rng(0)
+    genotypes.iloc[:180, : on_x + 3] = 2.0 * (random.random((180, on_x + 3)) < 0.3)
+    genotypes.iloc[180:, on_x : on_x + 3] = np.nan
+    cohort = read_genotypes(genotypes)
+    cohort.variants["chrom"] = ["X"] * on_x + ["Y"] * 3 + ["1"] * (117 - on_x)
+    cohort.variants["pos"] = 10_000_000 + np.arange(120)
+    return cohort, np.where(np.arange(300) < 180, 1, 2)
+
+
+def test_sex_comes_from_the_files_or_else_from_the_calls(panel):
+    cohort, sex = sexed(panel, 60)
+    without_y = np.r_[0:60, 63:120]
+    for rows in slice(None), without_y, slice(60, None):
+        study = load_study(cohort.take(rows), panel[1])
+        assert (study.sex.tolist(), len(study.exclusions)) == (sex.tolist(), 0)
+    few = cohort.take(np.r_[0:5, 63:120])
+    assert not load_study(few, panel[1]).sex.any()
+    males = frozenset(cohort.samples[:180])
+    assert (load_study(replace(few, hemizygous=males), panel[1]).sex == sex).all()
+    sex[0] = 2
+    study = load_study(cohort, panel[1].assign(SEX=sex), ["tox"])
+    assert (study.sex == sex).all()
+    assert any("contradict the recorded sex of 1 " in note for note in study.notes)
+
+
+def test_the_sex_chromosomes_are_checked_in_the_sex_that_shows_a_fault(panel):
+    cohort, _ = sexed(panel, 60)
+    cohort.codes[0, :60] = 1
+    cohort.codes[1, 180:] = 2 * (np.arange(120) % 2)
+    cohort.codes[2], cohort.codes[2, :2] = 0, 2
+    cohort.codes[60, :60] = cohort.missing
+    assert reasons(cohort, panel[1]) == {
+        "rs0": "too few homozygous males on chrX",
+        "rs1": "Hardy-Weinberg in controls",
+        "rs2": "low minor allele count",
+        "rs60": "low call rate",
+    }
+
+
+def test_genotype_counts_agree_with_scikit_allel():
+    pairs = np.random.default_rng(0).choice([0, 1, -1], (30, 200, 2), p=[0.6, 0.38, 0.02])
+    pairs[(pairs < 0).any(axis=2)] = -1
+    calls, everyone = allel.GenotypeArray(pairs), np.ones(200, bool)
+    counts = tally(read_genotypes(calls), everyone, People(everyone, np.zeros(200), pd.DataFrame()))
+    assert (counts.called == calls.count_called(axis=1)).all()
+    assert (counts.copies == calls.count_alleles()[:, 1]).all()
+    assert (counts.controls[:, 1] == calls.count_het(axis=1)).all()

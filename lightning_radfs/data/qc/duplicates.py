@@ -12,6 +12,7 @@ REFERENCE_PAIRS = 50
 MAX_COPIES = 10
 BUCKET = 2048
 TREES = 8
+MAX_R2, ERROR_RATES, ODDS = 0.2, (0.002, 0.02, 0.06), 100
 
 
 def informative(frequencies: np.ndarray) -> np.ndarray:
@@ -27,7 +28,8 @@ def find_duplicates(dosages: np.ndarray) -> dict[int, int]:
 
     Each person is paired with their nearest neighbour. A pair is one person if it is far closer
     than the run of the other pairs can explain. Those pairs carry the panel's LD, allele
-    frequencies and clonality, so where people match by chance nobody stands out.
+    frequencies and clonality, so where people match by chance nobody stands out. It must also
+    agree on more independent variants than any two strangers of the study would.
     """
     called = ~np.isnan(dosages.T)
     values = np.where(called, dosages.T, np.float32(0))
@@ -38,6 +40,7 @@ def find_duplicates(dosages: np.ndarray) -> dict[int, int]:
     while True:
         left = np.flatnonzero(keeper == np.arange(len(keeper)))
         pairs = left[_matches(values[left], called[left])]
+        pairs = pairs[_proven(dosages, pairs)] if len(pairs) else pairs
         if not len(pairs):
             break
         for pair in pairs:
@@ -65,6 +68,27 @@ def _matches(values: np.ndarray, called: np.ndarray) -> np.ndarray:
     if np.median(mismatches) < 3:  # The panel hardly tells anybody apart.
         return pairs[:0]
     return pairs[discordance <= _threshold(np.unique(discordance))]
+
+
+def _proven(dosages: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Whether each pair's likelihood ratio, one person against two, outweighs the number of pairs.
+
+    It is taken over variants pruned of LD: two people who share their haplotypes in one region
+    agree at all its variants, which is no more evidence than agreeing at a few.
+    """
+    import allel  # It takes a second to load, and most studies have no pair to judge.
+
+    calls = np.nan_to_num(np.rint(dosages[:, :: dosages.shape[1] // 500 + 1]), nan=-1)
+    unlinked = allel.locate_unlinked(calls.astype(np.int8), len(calls), len(calls), MAX_R2)
+    calls = calls[unlinked]
+    counts = np.array([(calls == level).sum(axis=1) for level in range(int(calls.max()) + 1)])
+    chance = np.square(counts / np.maximum(counts.sum(axis=0), 1)).sum(axis=0).clip(0.01, 0.998)
+    gaps = np.abs(dosages[unlinked][:, pairs[:, 0]] - dosages[unlinked][:, pairs[:, 1]]).T
+    log_ratios = [
+        (gaps <= 0.7) @ np.log((1 - error) / chance) + (gaps > 0.7) @ np.log(error / (1 - chance))
+        for error in ERROR_RATES
+    ]
+    return np.max(log_ratios, axis=0) > np.log(ODDS * dosages.shape[1] ** 2 / 2)
 
 
 def _threshold(discordance: np.ndarray) -> float:
