@@ -8,6 +8,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 
+from lightning_radfs.callbacks.optional import optional
 from lightning_radfs.report import folder
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.risk.score_file import write_scores
@@ -55,13 +56,15 @@ class RunFolder(Callback):
                 self._write(pl_module.results, staged)
 
     def _write(self, results: Any, staged: Path) -> None:
-        from lightning_radfs.report.page import write_report
-
         (staged / "config.yaml").write_bytes((folder.CONFIG_HEADER + self.config).encode())
         folder.write_tables(results, staged)
         if results.risk:
-            write_scores(results.risk, staged)
-        write_report(results, staged)
+            with optional("writing the risk score", results), folder.whole(staged) as part:
+                write_scores(results.risk, part)
+        with optional("the report", results), folder.whole(staged) as part:
+            from lightning_radfs.report.page import write_report
+
+            write_report(results, part)
         self.previous = folder.publish(staged, self.out)
         (self.out / RESUME_FILE).unlink(missing_ok=True)
 

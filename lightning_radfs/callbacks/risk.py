@@ -1,19 +1,22 @@
 """The fit-end stage that turns the selected variants into risk scores."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from lightning.pytorch import Trainer
 
+from lightning_radfs.callbacks.optional import optional
 from lightning_radfs.callbacks.refit import refit
 from lightning_radfs.callbacks.stage import Stage
+from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
 from lightning_radfs.results.risk import Risk
 from lightning_radfs.risk import validation
 from lightning_radfs.risk.recipe import Method, Recipe
-from lightning_radfs.risk.scores import fit_score, selected_variants
+from lightning_radfs.risk.scores import fit_score, portable_covariates, selected_variants
 from lightning_radfs.stats.endpoints import with_any
 
 
@@ -56,23 +59,31 @@ class RiskScoring(Stage):
             validation.check_folds(trainer.datamodule.study.endpoints, self.cv_folds)
 
     def run(self, trainer: Any, pl_module: Any) -> None:
-        """Fill `pl_module.results.risk`."""
-        if (selection := pl_module.results.selection) is None:
-            return
-        study = trainer.datamodule.study
+        """Fill `pl_module.results.risk`. A failure here costs the run nothing else."""
+        results = pl_module.results
+        if results.selection is not None:
+            with optional("the risk score", results):
+                results.risk = self._fit(trainer.datamodule.study, pl_module)
+        if results.risk and self.cv_folds:
+            with optional("the risk score's cross-validation", results):
+                results.risk = self._validate(results.risk, trainer, pl_module)
+
+    def _fit(self, study: Study, pl_module: Any) -> Risk:
+        selection = pl_module.results.selection
         chosen = {
             name: selected_variants(selection.table, name) for name in with_any(study.endpoints)
         }
-        scores = pl_module.spread(
+        scores = _spread(
+            pl_module,
             lambda name: fit_score(study, name, chosen[name], self.recipe),
             [name for name, variants in chosen.items() if variants],
         )
-        risk = Risk(
-            {score.endpoint: score for score in scores},
-            genome_build=self.genome_build,
-            notes=[self.recipe.describe()] if scores else [],
-        )
-        pl_module.results.risk = self._validate(risk, trainer, pl_module) if self.cv_folds else risk
+        notes = [self.recipe.describe()] if scores else []
+        levels = portable_covariates(study)[1]
+        if scores and (strata := [name for name in study.levels if name not in levels]):
+            notes.append(f"The scores leave out {', '.join(strata)}, as small strata or IDs.")
+        by_endpoint = {score.endpoint: score for score in scores}
+        return Risk(by_endpoint, genome_build=self.genome_build, notes=notes)
 
     def _validate(self, risk: Risk, trainer: Trainer, pl_module: Any) -> Risk:
         def select(training: Study) -> pd.DataFrame:
@@ -81,15 +92,40 @@ class RiskScoring(Stage):
             return selection.table
 
         study = trainer.datamodule.study  # type: ignore[attr-defined]
-        fold = validation.assign_folds(study.endpoints, self.cv_folds, pl_module.results.seed or 0)
-        predictions = pl_module.spread(
+        groups = with_matched_sets(study.families, study.factors)
+        fold = validation.assign_folds(
+            study.endpoints, self.cv_folds, pl_module.results.seed or 0, groups
+        )
+        predictions = _spread(
+            pl_module,
             lambda index: validation.predict_fold(study, fold == index, select, self.recipe),
             range(self.cv_folds),
         )
-        performance, curves = validation.evaluate(predictions, study.covariates.shape[1] > 0)
+        performance, curves = validation.evaluate(predictions, bool(portable_covariates(study)[0]))
         note = (
             f"Performance was measured by stratified {self.cv_folds}-fold cross-validation that "
             "repeated the network's training, the selection and the fit in each fold. AUCs compare "
             "people within a fold, and have DeLong intervals."
         )
+        note += " Families and matched sets stayed in one fold." * (len(set(groups)) < len(groups))
         return replace(risk, performance=performance, curves=curves, notes=[*risk.notes, note])
+
+
+def _spread(pl_module: Any, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Share work among the ranks. A failure in one is raised in all, so that none waits."""
+
+    def attempt(item: Any) -> Any:
+        try:
+            return work(item)
+        except Exception as error:
+            return (
+                RuntimeError(f"{type(error).__name__}: {error}")
+                if pl_module.spread.size > 1
+                else error
+            )
+
+    outcomes = pl_module.spread(attempt, items)
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome
+    return outcomes

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from lightning_radfs.ensemble.sizing import size_for
 from lightning_radfs.errors import InputError
@@ -45,6 +46,10 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
     if options.get("max_epochs") is None and not options.get("fast_dev_run"):
         options["max_epochs"] = 0
         callbacks.insert(0, EpochsBySize())
+    alone = str(options["devices"]) == "1" and options.get("num_nodes", 1) == 1
+    if alone and not options.get("plugins") and options.get("strategy", "auto") == "auto":
+        # Lightning would refuse a SLURM job with several tasks, though one device needs no others.
+        options["plugins"] = [LightningEnvironment()]
     return Trainer(**options, callbacks=callbacks)
 
 

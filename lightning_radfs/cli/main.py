@@ -18,6 +18,10 @@ COMMANDS = {
     "predict": "denoise, encode and score new samples with a trained model",
     "simulate": "write a simulated cohort with a known answer",
 }
+OUT_OF_MEMORY = (
+    "Out of memory. Use a machine or GPU with more, or read fewer variants with "
+    "--data.reading.variants or --data.reading.region."
+)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -38,6 +42,12 @@ def main(argv: list[str] | None = None) -> None:
             _fail(str(error), 2)
         except OSError as error:
             _fail(str(error), 1)
+        except (MemoryError, RuntimeError) as error:
+            # torch reports it as a RuntimeError, in these words for a GPU and for the CPU.
+            words = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc")
+            if not isinstance(error, MemoryError) and not any(w in str(error) for w in words):
+                raise
+            _fail(OUT_OF_MEMORY, 1)
         except KeyboardInterrupt:
             _fail("Interrupted.", 130)
 

@@ -9,7 +9,7 @@ from lightning_radfs import zoo
 from lightning_radfs.api.rank import classify
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.checkpoint import read_checkpoint
-from lightning_radfs.report.folder import staging
+from lightning_radfs.report.folder import whole
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.zoo.prediction import predict
 
@@ -54,11 +54,9 @@ def main(argv: list[str]) -> None:
         tables["classes"] = classify(path, source).rename_axis("sample")
     tables = {name: table.round(4).reset_index() for name, table in tables.items()}
     tables["alignment"] = found.alignment
-    with staging(options.out) as folder:
+    with whole(options.out) as folder:
         for name, table in tables.items():
             write_table(table, folder / f"{name}.tsv")
-        for path in list(folder.iterdir()):
-            path.rename(options.out / path.name)
     written = ", ".join(f"{name}.tsv" for name in tables)
     print(*found.notes, sep="\n")
     print(f"Wrote {written} to {options.out}: {len(found.latent):,} samples.")

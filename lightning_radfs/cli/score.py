@@ -4,6 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.report.folder import whole
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.risk.new_cohort import apply_scores
 from lightning_radfs.risk.score_file import load_scores
@@ -22,10 +23,7 @@ def main(argv: list[str]) -> None:
         raise InputError(f"{options.out} exists already; choose another --out.")
     scores = load_scores(options.score)
     table, notes = apply_scores(scores, options.genotypes, options.phenotypes, options.id_column)
-    options.out.parent.mkdir(parents=True, exist_ok=True)
-    # An interrupted write must not leave a table that looks whole.
-    partial = options.out.with_name(f".{options.out.name}.partial")
-    write_table(table, partial)
-    partial.replace(options.out)
+    with whole(options.out.parent) as folder:
+        write_table(table, folder / options.out.name)
     people, endpoints = table["sample"].nunique(), ", ".join(s.endpoint for s in scores)
     print(*notes, f"Wrote {options.out}: {people:,} people, for {endpoints}.", sep="\n")

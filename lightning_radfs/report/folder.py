@@ -4,8 +4,10 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.report.tables import write_table
@@ -64,13 +66,30 @@ def check_folder(out: Path) -> None:
 
 @contextmanager
 def staging(out: Path) -> Iterator[Path]:
-    """An empty folder inside `out`, removed afterwards with whatever was not published."""
+    """An empty folder inside `out`, removed afterwards with whatever was not published.
+
+    It stays locked while in use, so one that is not locked was left by a killed run, and goes too.
+    """
     out.mkdir(parents=True, exist_ok=True)
+    for left in out.glob(".partial-????????"):
+        with suppress(Timeout, OSError), FileLock(left / "lock", timeout=0):
+            shutil.rmtree(left, ignore_errors=True)
     folder = Path(tempfile.mkdtemp(prefix=".partial-", dir=out))
     try:
-        yield folder
+        with FileLock(folder / "lock"):
+            (folder / "files").mkdir(parents=True)
+            yield folder / "files"
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def whole(out: Path) -> Iterator[Path]:
+    """A folder whose files move to `out` once all of them are written."""
+    with staging(out) as folder:
+        yield folder
+        for path in list(folder.iterdir()):
+            path.rename(out / path.name)
 
 
 def publish(staged: Path, out: Path) -> Path | None:

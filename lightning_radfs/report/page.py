@@ -78,7 +78,7 @@ def _content(results: Results) -> dict[str, Any]:
     if results.risk:
         tables["terms"] = results.risk.terms
         for name, score in results.risk.scores.items():
-            if reason := obstacle(score):
+            if reason := obstacle(score, results.risk.genome_build):
                 unexported.setdefault(reason, []).append(name)
     tables = {name: rows for name, rows in tables.items() if len(rows)}
     return {

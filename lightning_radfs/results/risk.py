@@ -17,6 +17,7 @@ class Score:
         variants: A row for each variant of `model`, with `VARIANT_FIELDS`.
         covariates: The name of each covariate column of `model`.
         levels: Every level of each covariate that is coded as columns `name=level`.
+        scales: The training mean and standard deviation of each numeric covariate.
     """
 
     endpoint: str
@@ -27,6 +28,7 @@ class Score:
     covariates: list[str]
     levels: dict[str, list[str]]
     model: RiskModel
+    scales: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,7 +16,6 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.risk.fitting import MAX_VARIANTS, fit_risk
 from lightning_radfs.risk.model import list_terms
 from lightning_radfs.risk.recipe import Method, Recipe
-from lightning_radfs.stats.ridge_logistic import sigmoid
 
 _MAX_CATEGORIES = 32
 
@@ -100,7 +100,7 @@ class InteractionScore(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each of `classes_`."""
         log_odds = self.decision_function(X)
-        return sigmoid(np.column_stack([-log_odds, log_odds]))
+        return expit(np.column_stack([-log_odds, log_odds]))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The more probable class."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from lightning_radfs.data.covariates import level_words
 from lightning_radfs.errors import InputError
@@ -14,7 +15,7 @@ from lightning_radfs.io.files import examples, find_column
 from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.io.tables.people import read_people
 from lightning_radfs.results.risk import Score
-from lightning_radfs.stats.ridge_logistic import sigmoid
+from lightning_radfs.risk.units import check_units
 
 MIN_CALLED = 0.5
 
@@ -51,9 +52,10 @@ def apply_scores(
                     f"{score.endpoint}: {lacking:,} people have no risk, because a covariate is "
                     "missing or has a level that the training cohort lacked."
                 )
+        check_units(score, design)
         log_odds = score.model.intercept + design @ score.model.covariate_weights + genetic
         with np.errstate(invalid="ignore"):
-            columns = {"genetic_score": genetic, "risk": sigmoid(log_odds), "called": called}
+            columns = {"genetic_score": genetic, "risk": expit(log_odds), "called": called}
         parts.append(pd.DataFrame({"sample": cohort.samples, "endpoint": score.endpoint} | columns))
     return pd.concat(parts, ignore_index=True), notes
 

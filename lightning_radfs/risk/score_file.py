@@ -68,6 +68,7 @@ def _to_plain(score: Score) -> dict[str, Any]:
         "intercept": model.intercept,
         "covariates": dict(zip(score.covariates, model.covariate_weights.tolist(), strict=True)),
         "levels": score.levels,
+        "scales": score.scales,
         "variants": variants.to_dict("records"),
         "itemsets": [
             {"weight": weight, "genotypes": {names[variant]: group for variant, group in itemset}}
@@ -102,4 +103,5 @@ def _from_plain(plain: dict[str, Any]) -> Score:
         covariates=list(plain["covariates"]),
         levels=dict(plain["levels"]),
         model=model,
+        scales={n: [float(m), float(sd)] for n, (m, sd) in dict(plain.get("scales", {})).items()},
     )

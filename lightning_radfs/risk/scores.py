@@ -11,6 +11,27 @@ from lightning_radfs.risk.fitting import MAX_VARIANTS, fit_risk
 from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.stats.endpoints import ANY, with_any
 
+SMALLEST_LEVEL = 10
+
+
+def portable_covariates(study: Study) -> tuple[list[str], dict[str, list[str]]]:
+    """The covariate columns that a score may carry, and the levels among them.
+
+    Matched sets and other small strata mean nothing in another cohort, and their names, like any
+    level that is someone's ID, would identify people.
+    """
+    people = study.exclusions["id"][study.exclusions["kind"] == "person"]
+    # Centres 1, 2 and 3 are not the people who have those numbers.
+    ids = {name.casefold() for name in (*study.cohort.samples, *people) if len(name) > 2}
+    levels = {}
+    for name, words in study.levels.items():
+        sizes = study.factors[name].value_counts()
+        small = len(words) > 5 and sizes.median() < SMALLEST_LEVEL
+        if not small and ids.isdisjoint(word.casefold() for word in words):
+            levels[name] = words
+    hidden = {f"{n}={word}" for n in study.levels.keys() - levels for word in study.levels[n]}
+    return [name for name in study.covariates if name not in hidden], levels
+
 
 def selected_variants(table: pd.DataFrame, endpoint: str) -> list[str]:
     """An endpoint's hits; for `any`, every endpoint's. Past the limit, lead variants go first."""
@@ -26,7 +47,8 @@ def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) 
     outcome = with_any(study.endpoints)[endpoint].to_numpy(float)
     known = ~np.isnan(outcome)
     cohort = study.cohort.take(np.flatnonzero(study.cohort.variants.variant.isin(variants)))
-    dosages, covariates = cohort.dosages().T[known], study.covariates.to_numpy(float)[known]
+    names, levels = portable_covariates(study)
+    dosages, covariates = cohort.dosages().T[known], study.covariates[names].to_numpy(float)[known]
     model = fit_risk(dosages, covariates, outcome[known], cohort.categories, recipe)
 
     # A new cohort should need only the variants that the score uses.
@@ -43,9 +65,13 @@ def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) 
     )
     table = cohort.variants.iloc[used][VARIANT_FIELDS].reset_index(drop=True)
     counts = int((outcome == 1).sum()), int((outcome == 0).sum())
-    return Score(
-        endpoint, recipe.method, *counts, table, list(study.covariates), study.levels, model
-    )
+    terms = {f"{name}={word}" for name, words in levels.items() for word in words}
+    scales = {
+        name: [float(column.mean()), float(column.std())]
+        for name, column in zip(names, covariates.T, strict=True)
+        if name not in terms
+    }
+    return Score(endpoint, recipe.method, *counts, table, names, levels, model, scales)
 
 
 def predict(score: Score, study: Study) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import comb, log
 
 import numpy as np
+from scipy.special import expit
 
 from lightning_radfs.risk.itemsets import (
     Itemset,
@@ -12,7 +13,7 @@ from lightning_radfs.risk.itemsets import (
     information,
 )
 from lightning_radfs.risk.regression import LARGE_SD, RULE_SD, Regression
-from lightning_radfs.stats.ridge_logistic import Posterior, sigmoid
+from lightning_radfs.stats.ridge_logistic import Posterior
 
 
 def stepwise(
@@ -67,7 +68,7 @@ class _Search:
         fit = base.fit()
         for _ in range(4):
             before = chosen
-            pool = [itemset for itemset, _ in self.miner.mine(sigmoid(fit.log_odds), keep=100)]
+            pool = [itemset for itemset, _ in self.miner.mine(expit(fit.log_odds), keep=100)]
             carried = carriage(self.shares, pool)
             while pool and len(chosen) < self.max_terms:
                 step = self._add(base, chosen, fit, pool, carried)
@@ -90,12 +91,15 @@ class _Search:
         carried: np.ndarray,
     ) -> tuple[list[Itemset], Posterior] | None:
         """Refit with each of the few most promising itemsets, and keep the best if it pays."""
-        columns = np.stack([np.ones_like(base.case), base.case, sigmoid(fit.log_odds)])
+        columns = np.stack([np.ones_like(base.case), base.case, expit(fit.log_odds)])
         size, cases, expected = columns @ carried
         prices = np.array([self.price(itemset) for itemset in pool])
         promise = information(size, cases, expected, columns.sum(axis=1)) - prices
+        promise[[itemset in chosen for itemset in pool]] = -np.inf
         step, best = None, fit.evidence
         for index in np.argsort(-promise)[:4]:
+            if pool[index] in chosen:
+                break
             itemsets = [*chosen, pool[index]]
             trial = self._fit(base, itemsets, fit.weights)
             if trial.evidence - prices[index] > best:

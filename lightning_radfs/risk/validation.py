@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
@@ -11,7 +12,6 @@ from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.scores import fit_score, predict, selected_variants
 from lightning_radfs.stats import performance
 from lightning_radfs.stats.endpoints import with_any
-from lightning_radfs.stats.ridge_logistic import sigmoid
 
 
 def check_folds(endpoints: pd.DataFrame, count: int) -> None:
@@ -25,12 +25,36 @@ def check_folds(endpoints: pd.DataFrame, count: int) -> None:
             )
 
 
-def assign_folds(endpoints: pd.DataFrame, count: int, seed: int) -> np.ndarray:
-    """Deal people into folds so that each gets its share of cases, the rarest endpoint's first."""
+def assign_folds(
+    endpoints: pd.DataFrame, count: int, seed: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Deal people into folds so that each gets its share of cases, the rarest endpoint's first.
+
+    People of one group, such as a family or a matched set, stay together.
+    """
     commonest_first = endpoints.sum().sort_values(ascending=False).index
+    if groups is not None and len(np.unique(groups)) < len(groups):
+        ranks = np.arange(1, endpoints.shape[1] + 1)
+        rarest = ((endpoints[commonest_first].to_numpy() == 1) * ranks).max(axis=1)
+        return _grouped_folds(rarest, groups, count, seed)
     shuffle = np.random.default_rng(seed).random(len(endpoints))
     order = np.lexsort([shuffle, *endpoints[commonest_first].fillna(-1).to_numpy().T])
     return order.argsort() % count
+
+
+def _grouped_folds(strata: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:
+    from sklearn.model_selection import StratifiedGroupKFold  # Slow to load.
+
+    names, groups = np.unique(groups, return_inverse=True)
+    if len(names) < count:
+        raise InputError(f"{len(names)} families or matched sets are too few for {count} folds.")
+    # The splitter takes groups of the same make-up in the order of their numbers.
+    groups = np.random.default_rng(seed).permutation(len(names))[groups]
+    strata = np.where(np.bincount(strata)[strata] < count, strata.max(), strata)
+    fold = np.zeros(len(groups), int)
+    for index, (_, held_out) in enumerate(StratifiedGroupKFold(count).split(fold, strata, groups)):
+        fold[held_out] = index
+    return fold
 
 
 def predict_fold(
@@ -72,7 +96,7 @@ def evaluate(folds: list[pd.DataFrame], with_covariates: bool) -> tuple[pd.DataF
         )
         shapes = {
             "roc": performance.roc_curve(case, log_odds, fold),
-            "calibration": performance.calibration_curve(case, sigmoid(log_odds)),
+            "calibration": performance.calibration_curve(case, expit(log_odds)),
         }
         if with_covariates:
             shapes["roc_covariates"] = performance.roc_curve(case, baseline, fold)

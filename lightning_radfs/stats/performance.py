@@ -5,8 +5,9 @@ model, and ranking across models pulls the AUC of a useless score below one half
 """
 
 import numpy as np
+from scipy.special import expit, logit
 
-from lightning_radfs.stats.ridge_logistic import ridge_logistic, sigmoid
+from lightning_radfs.stats.ridge_logistic import ridge_logistic
 
 _Z95 = 1.959964
 
@@ -50,32 +51,22 @@ def auc_interval(auc: float, influence: np.ndarray, smaller_class: int = 0) -> t
         bound = 0.025 ** (1 / (smaller_class or len(influence) / 2))
         return (bound, 1.0) if auc else (0.0, 1 - bound)
     margin = _Z95 * np.linalg.norm(influence) / (auc * (1 - auc))
-    low, high = sigmoid(np.log(auc / (1 - auc)) + np.array([-margin, margin]))
+    low, high = expit(logit(auc) + np.array([-margin, margin]))
     return float(low), float(high)
-
-
-def _counts_above(case: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The cases and controls at or above each distinct score, highest first."""
-    level = np.unique(-score, return_inverse=True)[1]
-    return np.bincount(level, case).cumsum(), np.bincount(level, ~case).cumsum()
-
-
-def average_precision(case: np.ndarray, score: np.ndarray) -> float:
-    """The mean, over cases, of the share of cases among those who score at least as high."""
-    cases, controls = _counts_above(case, score)
-    return float(np.diff(cases, prepend=0) @ (cases / (cases + controls)) / cases[-1])
 
 
 def roc_curve(case: np.ndarray, score: np.ndarray, fold: np.ndarray) -> tuple[np.ndarray, ...]:
     """False and true positive rates, averaged over folds so that the area is the AUC."""
+    from sklearn import metrics  # Slow to load, and most runs draw no such curve.
+
     grid = np.linspace(0, 1, 201)
     curves, pairs = [], []
     for label in np.unique(fold):
-        cases, controls = _counts_above(case[fold == label], score[fold == label])
-        if cases[-1] and controls[-1]:
-            steps = np.append(0, controls / controls[-1]), np.append(0, cases / cases[-1])
+        inside = fold == label
+        if count := case[inside].sum() * (~case[inside]).sum():
+            steps = metrics.roc_curve(case[inside], score[inside], drop_intermediate=False)[:2]
             curves.append(np.interp(grid, *steps))
-            pairs.append(cases[-1] * controls[-1])
+            pairs.append(count)
     return np.append(0, grid), np.append(0, np.average(curves, axis=0, weights=pairs))
 
 
@@ -103,12 +94,14 @@ def summarise(
     case: np.ndarray, log_odds: np.ndarray, baseline: np.ndarray, fold: np.ndarray
 ) -> dict[str, float]:
     """Discrimination and calibration of `log_odds`, and its paired gain in AUC over `baseline`."""
+    from sklearn import metrics
+
     auc, influence = auc_influence(case, log_odds, fold)
     baseline_auc, baseline_influence = auc_influence(case, baseline, fold)
     cases, controls = int(case.sum()), int((~case).sum())
     low, high = auc_interval(auc, influence, min(cases, controls))
     gain, margin = auc - baseline_auc, _Z95 * float(np.linalg.norm(influence - baseline_influence))
-    risk = sigmoid(log_odds)
+    risk = expit(log_odds)
     return {
         "n_cases": cases,
         "n_controls": controls,
@@ -119,8 +112,8 @@ def summarise(
         "gain": gain,
         "gain_low": gain - margin,
         "gain_high": gain + margin,
-        "average_precision": average_precision(case, log_odds),
-        "brier": float(np.mean((risk - case) ** 2)),
+        "average_precision": float(metrics.average_precision_score(case, log_odds)),
+        "brier": float(metrics.brier_score_loss(case, risk)),
         "calibration_slope": calibration_slope(case, log_odds, fold),
         "observed_over_expected": float(case.sum() / risk.sum()),
     }

@@ -41,7 +41,7 @@ def _precision(backend: Any, least: str) -> Iterator[None]:
 
 @cache
 def _keeps_float32() -> bool:
-    features = torch.cpu.get_capabilities()
+    features = getattr(torch.cpu, "get_capabilities", dict)()  # Older versions cannot tell.
     if not features.get("avx512_bf16") or features.get("amx_bf16"):
         return False
     values = torch.full((2, 256, 256), 1 + 2**-20, device="cpu", dtype=torch.float32)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 
 @dataclass(frozen=True)
@@ -14,11 +15,6 @@ class Posterior:
     evidence: float
 
 
-def sigmoid(log_odds: np.ndarray) -> np.ndarray:
-    """Probabilities from log odds, without overflow."""
-    return 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
-
-
 def ridge_logistic(
     design: np.ndarray, case: np.ndarray, prior_sd: np.ndarray, start: np.ndarray | None = None
 ) -> Posterior:
@@ -27,7 +23,7 @@ def ridge_logistic(
     The prior keeps weights finite when a column is seen only in cases, or repeats another.
 
     >>> fit = ridge_logistic(np.ones((4, 1)), np.array([1, 0, 0, 0]), np.array([1e3]))
-    >>> sigmoid(fit.weights).round(3)
+    >>> expit(fit.weights).round(3)
     array([0.25])
     """
     design, precision = np.asfortranarray(design), prior_sd**-2.0
@@ -41,7 +37,7 @@ def ridge_logistic(
     weights = np.zeros(design.shape[1]) if start is None else start
     height, log_odds = log_posterior(weights)
     for _ in range(100):
-        risk = sigmoid(log_odds)
+        risk = expit(log_odds)
         scaled = design * np.sqrt(risk * (1 - risk))[:, None]
         curvature = scaled.T @ scaled + np.diag(precision)
         slope = (case - risk) @ design - precision * weights

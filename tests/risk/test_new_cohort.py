@@ -198,3 +198,41 @@ def test_the_command_needs_no_torch_and_overwrites_nothing(cohort, trained, tmp_
     assert again.returncode
     assert "exists already" in again.stderr
     assert out.read_text() == "mine"
+
+
+@pytest.mark.parametrize("factor", [100, 2.2, 0.01])
+def test_a_covariate_in_other_units_is_named(cohort, trained, factor):
+    folder, _, sheet = cohort
+    with pytest.raises(InputError, match="'dose' has a median of .* it was 49.88"):
+        apply_scores(
+            load_scores(trained), folder / "second.vcf", sheet.assign(dose=sheet.dose * factor)
+        )
+
+
+def test_a_file_without_scales_shows_other_units_by_its_risks():
+    calls = pd.DataFrame({"rs1": ["AG", "AA"], "rs2": ["CC", "CT"]}, ["a", "b"])
+    sheet = pd.DataFrame({"dose": [5000, 5600], "centre": "Lyon"}, ["a", "b"])
+    with pytest.raises(InputError, match="'dose' has a median of 5300.* risk of 1"):
+        apply_scores(load_scores(STORED), calls, sheet)
+
+
+@pytest.mark.parametrize(
+    ("changes", "build", "rows"),
+    [
+        ({"chrom": ["23", "chrM"]}, "NR", ["rs1 X 100 A G", "rs2 MT 200 C T"]),
+        ({"variant": ["rs1:A", "1:200"]}, "NR", ["rs1 1 100 A G", ". 1 200 C T"]),
+        ({"variant": ["a", "b"], "other_allele": "*"}, "GRCh38", ["1 100 A", "1 200 C"]),
+        ({"chrom": "scaffold_7", "effect_allele": ["a", "c"]}, "NR", ["rs1 A G", "rs2 C T"]),
+        ({"variant": ["a", "b"]}, "NR", None),
+        ({"effect_allele": ["I", "C"]}, "GRCh38", None),
+    ],
+)
+def test_a_pgs_file_keeps_the_catalogs_rules_or_is_not_written(changes, build, rows, tmp_path):
+    score = load_scores(STORED)[0]
+    model = replace(score.model, itemsets=[], itemset_weights=np.zeros(0))
+    score = replace(score, model=model, variants=score.variants.assign(**changes))
+    write_scores(Risk({"fibrosis": score}, genome_build=build), tmp_path)
+    path = tmp_path / "pgs" / "fibrosis.txt"
+    assert path.exists() == bool(rows)
+    if rows:
+        assert [" ".join(line.split()[:-1]) for line in path.read_text().splitlines()[-2:]] == rows

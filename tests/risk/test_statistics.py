@@ -3,13 +3,14 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from lightning_radfs.risk import itemsets
 from lightning_radfs.risk.validation import assign_folds
 from lightning_radfs.stats import performance
-from lightning_radfs.stats.ridge_logistic import ridge_logistic, sigmoid
+from lightning_radfs.stats.ridge_logistic import ridge_logistic
 
 
 def test_mining_equals_an_exhaustive_search_by_mutual_information():
@@ -59,7 +60,7 @@ def test_measures_equal_scikit_learns_with_ties(seed):
     assert summary["average_precision"] == pytest.approx(
         metrics.average_precision_score(case, score)
     )
-    assert summary["brier"] == pytest.approx(metrics.brier_score_loss(case, sigmoid(score)))
+    assert summary["brier"] == pytest.approx(metrics.brier_score_loss(case, expit(score)))
     x, y = performance.roc_curve(case, score, fold)
     assert np.trapezoid(y, x) == pytest.approx(summary["auc"], abs=0.003)
 
@@ -90,10 +91,10 @@ def test_a_score_that_knows_only_the_training_share_of_cases_gets_one_half():
 def test_calibration_tells_true_risks_from_exaggerated_ones():
     rng = np.random.default_rng(0)
     log_odds, fold = rng.normal(-1, 1, 20_000), np.zeros(20_000)
-    case = rng.random(20_000) < sigmoid(log_odds)
+    case = rng.random(20_000) < expit(log_odds)
     assert performance.calibration_slope(case, log_odds, fold) == pytest.approx(1, abs=0.05)
     assert performance.calibration_slope(case, 2 * log_odds, fold) == pytest.approx(0.5, abs=0.03)
-    predicted, observed, low, high = performance.calibration_curve(case, sigmoid(log_odds))
+    predicted, observed, low, high = performance.calibration_curve(case, expit(log_odds))
     assert observed == pytest.approx(predicted, abs=0.03)
     assert ((low < observed) & (observed < high)).all()
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from lightning_radfs import InputError
+from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import QC, load_study
 from lightning_radfs.risk import validation
 from lightning_radfs.risk.recipe import Recipe
@@ -30,8 +31,8 @@ def ten_best(study):
     )
 
 
-def cross_validate(study, select):
-    fold = validation.assign_folds(study.endpoints, 3, seed=0)
+def cross_validate(study, select, groups=None):
+    fold = validation.assign_folds(study.endpoints, 3, 0, groups)
     folds = [
         validation.predict_fold(study, fold == k, select, Recipe("additive")) for k in range(3)
     ]
@@ -76,3 +77,30 @@ def test_any_uses_every_endpoints_variants_and_leaves_unknowns_out():
 def test_more_folds_than_cases_are_refused():
     with pytest.raises(InputError, match="rare has 4 cases"):
         validation.check_folds(pd.DataFrame({"rare": np.arange(50) < 4}), 5)
+
+
+def clustered(seed, kind):
+    """No variant matters. Matched sets have one case in three; sibships share genes and risk."""
+    rng = np.random.default_rng(seed)
+    sets = np.arange(180) // (3 if kind == "matched" else 4)
+    if kind == "matched":
+        calls, case = rng.binomial(2, 0.3, (180, 100)), np.arange(180) % 3 == 0
+    else:
+        parents = (rng.random((45, 100, 2, 2)) < 0.3)[sets]
+        calls = np.where(rng.random((180, 100, 2)) < 0.5, parents[..., 0], parents[..., 1]).sum(2)
+        case = rng.logistic(size=180) + rng.normal(-1, 4, 45)[sets] > 0
+    sheet = pd.DataFrame({"y": case.astype(int), "set": [f"s{n}" for n in sets]})
+    options = {"covariates": ["set"]} if kind == "matched" else {"group": "set"}
+    return load_study(calls, sheet, ["y"], qc=QC(enabled=False), **options)
+
+
+@pytest.mark.parametrize("kind", ["matched", "sibships"])
+def test_null_matched_sets_and_sibships_average_one_half(kind):
+    studies = [clustered(seed, kind) for seed in range(12)]
+    groups = [with_matched_sets(study.families, study.factors) for study in studies]
+    together = [cross_validate(s, ten_best, g).auc for s, g in zip(studies, groups, strict=True)]
+    assert np.mean(together) == pytest.approx(0.5, abs=0.04)
+    if kind == "sibships":
+        assert np.mean([cross_validate(study, ten_best).auc for study in studies[:4]]) > 0.6
+    fold = validation.assign_folds(studies[0].endpoints, 3, 0, groups[0])
+    assert (pd.Series(fold).groupby(groups[0]).nunique() == 1).all()
