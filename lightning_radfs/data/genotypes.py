@@ -133,7 +133,9 @@ class GenotypeDataModule(FeatureDataModule):
 
     def new_results(self) -> Results:
         results, study = super().new_results(), self.study
-        results.covariates = list(study.covariates.columns)
+        # A level may be a person's ID, so a covariate's terms go by its name alone.
+        terms = {f"{name}={word}": name for name, words in study.levels.items() for word in words}
+        results.covariates = list(dict.fromkeys(terms.get(term, term) for term in study.covariates))
         results.exclusions, results.notes = study.exclusions, list(study.notes)
         return results
 
