@@ -119,14 +119,10 @@ def weights(path):
 
 def assert_learned(model):
     """The statistics find the demo without a network, so this is the test of training."""
-    errors = [model.reconstruction.errors(w).nanmean() for w in range(len(model.layout.windows))]
-    assert torch.stack(errors).mean() < 0.8 * entropy_of(model)
-
-
-def entropy_of(model):
-    """The error of a network that knows the allele frequencies and nothing else."""
-    top = model.categories - 1
-    return torch.distributions.Binomial(top, model.layout.mean.cpu() / top).entropy().mean().item()
+    untrained = model.untrained()
+    run(untrained, model.trainer.datamodule, [], seed=model.results.seed, epochs=0)
+    before, after = (fit.reconstruction.errors(0).nanmean().item() for fit in (untrained, model))
+    assert after < 0.8 * before
 
 
 def assert_finds_the_demo(table):
