@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from lightning_radfs.ensemble.sizing import size_for
@@ -41,6 +42,8 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
     options = trainer_defaults() | options
     given = options.pop("callbacks", None) or []
     callbacks = [*(given if isinstance(given, list) else [given]), *callbacks]
+    if any(isinstance(callback, Checkpoint) for callback in callbacks):
+        options["enable_checkpointing"] = True
     if options.get("sync_batchnorm"):
         raise InputError("sync_batchnorm cannot apply: each network trains on one device.")
     if options.get("max_epochs") is None and not options.get("fast_dev_run"):

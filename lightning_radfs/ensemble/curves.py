@@ -107,12 +107,12 @@ class Curves:
             metric.reset()
         return ranks.gather({k: torch.stack(v) for k, v in values.items()}, ranks.device)[0]
 
-    def training_loss(self) -> Tensor:
+    def training_loss(self) -> Tensor | None:
         """The loss that trained all ranks' members since the last call, for each call."""
         ranks = self.waves.ranks
         loss, calls = torch.stack(ranks.gather(torch.stack(self.trained), ranks.device)).sum(0)
         self.trained = torch.zeros(2, dtype=torch.float64, device=ranks.device).unbind()
-        return (loss / calls).float()
+        return (loss / calls).float() if calls else None
 
     def _compared(self, output: Tensor, target: Tensor, windows: np.ndarray) -> Iterator[tuple]:
         """What each kind of metric is updated with."""
@@ -151,4 +151,5 @@ def during_fit(waves: Waves, most: int | None) -> Curves:
     layout, splits = waves.model.layout, waves.splits
     people = max(2**15 // (layout.members * layout.width), waves.epoch_length.max() // 32, 8)
     people = people if most is None else min(people, most)
-    return Curves(waves, {"train": (splits.train, people), "val": (splits.validation, people)})
+    trained = min(people, max(2**13 // (layout.members * layout.width), 8))
+    return Curves(waves, {"train": (splits.train, trained), "val": (splits.validation, people)})

@@ -154,7 +154,7 @@ class Autoencoder(Architecture, LightningModule):
             Transfer(self._start[0], data, *self._start[1:]) if self._start else None
         )
         splits = plan.make_splits(self, data, needs, seed, bool(start and start.same_people))
-        check_monitors(self.trainer, splits.validation.any())
+        check_monitors(self.trainer, bool(splits.validation.any()))
         layout = plan.make_layout(self, data, splits, ranks, seed, start.windows if start else None)
         if start:
             start.adopt(layout)
@@ -174,7 +174,7 @@ class Autoencoder(Architecture, LightningModule):
         """What the DataModule's loaders give: rounds of waves or, to predict, blocks of people."""
         if stage == "train" and self._trial:
             return range(self.trainer.max_steps)
-        if not hasattr(self, "layout"):
+        if getattr(self, "layout", None) is None:
             raise InputError("This model is not trained: fit it, or load a checkpoint.")
         if stage == "predict":
             return plan.Blocks(plan.aligned(self.layout, self._data, torch.device("cpu"))[0][:].T)
@@ -211,6 +211,12 @@ class Autoencoder(Architecture, LightningModule):
                     group["lr"] = first * min(2 * (1 - done / epochs), 1)
                 optimizer.step(optimizer_closure)
 
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Optimizer) -> None:
+        # torch's `zero_grad` would add a thirtieth to a small step.
+        for group in optimizer.param_groups:
+            for parameter in group["params"]:
+                parameter.grad = None
+
     def configure_gradient_clipping(
         self,
         optimizer: Optimizer,
@@ -230,8 +236,8 @@ class Autoencoder(Architecture, LightningModule):
         self.trainer.should_stop = self._stopping and (self.trainer.is_last_batch or self._trial)
 
     def on_train_epoch_end(self) -> None:
-        if not self.frozen:
-            self.log("train_loss", self._curves.training_loss(), prog_bar=True, sync_dist=True)
+        if (loss := self._curves.training_loss()) is not None:
+            self.log("train_loss", loss, prog_bar=True, sync_dist=True)
 
     def validation_step(self, batch: int, batch_idx: int) -> None:
         with torch.autocast(self.device.type, enabled=False):
@@ -267,7 +273,7 @@ class Autoencoder(Architecture, LightningModule):
             raise InputError("Training diverged to infinite weights; lower the learning rate.")
         if len(self.layout.penalties) > 1:
             choose_penalties(self.engine)
-        epochs = "none, in a fast_dev_run" if self.trainer.fast_dev_run else self.current_epoch
+        epochs = "none, in a fast_dev_run" if self._trial else self.current_epoch
         self.results.notes.append(plan.describe(self, self.engine.splits, epochs))
         self._finished = True
 

@@ -85,8 +85,8 @@ def check_resumable(
             )
     if checkpoint["state_dict"][LAYOUT_KEY] != layout.get_extra_state():
         raise InputError(
-            "The checkpoint was trained on other people, variants or endpoints, or with another "
-            "seed or selection method; resume with the options of that run."
+            "The checkpoint was trained on other people, families, variants or endpoints, or with "
+            "another seed or selection method; resume with the options of that run."
         )
     if "radfs_job" not in checkpoint:
         raise InputError("The checkpoint holds only weights, so its training cannot be resumed.")

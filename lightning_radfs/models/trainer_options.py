@@ -11,7 +11,7 @@ PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
 def check_trainer(trainer: Trainer, stage: str) -> None:
     """Refuse them in one line. A batch is a whole wave of networks, so none may be left out."""
     fit = stage == "fit"
-    refused = {
+    refused: dict[str, object] = {
         f"Use one of the precisions {', '.join(PRECISIONS)}.": trainer.precision not in PRECISIONS,
         "Networks are not sharded: use the strategy auto, ddp or ddp_spawn.": not isinstance(
             trainer.strategy, SingleDeviceStrategy | DDPStrategy
@@ -19,7 +19,7 @@ def check_trainer(trainer: Trainer, stage: str) -> None:
         "accumulate_grad_batches would mix different networks; raise the model's batch_size.": fit
         and trainer.accumulate_grad_batches != 1,
     }
-    if not trainer.fast_dev_run:
+    if not trainer.fast_dev_run:  # type: ignore[attr-defined]
         refused |= {
             "limit_train_batches and overfit_batches would leave some networks untrained; lower "
             "max_epochs, or use fast_dev_run.": fit and not _all(trainer.limit_train_batches),

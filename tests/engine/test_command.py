@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -15,7 +16,7 @@ from lightning_radfs.cli.main import main
 from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.shipped_files import shipped
-from tests.engine.parts import Lenient, assert_finds_the_demo, command, linked, weights
+from tests.engine.parts import ROOT, Lenient, assert_finds_the_demo, command, linked, weights
 
 QUICK = ["--trainer.max_epochs", "2"]
 
@@ -78,13 +79,28 @@ def test_the_config_of_a_subclassed_stage_repeats_it(tmp_path):
         assert (tmp_path / "one" / name).read_text() == (tmp_path / "three" / name).read_text()
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_the_python_of_the_manual_runs(tmp_path):
+    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/running.md").read_text(), re.DOTALL)
+    names = {}
+    exec(re.sub(r"max_epochs=\d+", "max_epochs=2", "\n".join(code)), names)
+    assert len(names["batches"][0]["denoised"]) == 600
+    (tmp_path / "my_stages.py").write_text(f"import lightning_radfs as radfs\n{code[-1]}")
+    main(["fit", "--data.genotypes=demo", "--stages+=my_stages.CountHits", *QUICK])
+    assert "rows were selected" in (tmp_path / "radfs_results/report.html").read_text()
+
+
 def test_lightnings_callbacks_work_through_the_command(tmp_path):
     words = "--trainer.logger CSVLogger --trainer.logger.save_dir logs"
     words += " --trainer.callbacks+=LearningRateMonitor --trainer.callbacks+=EarlyStopping"
     words += " --trainer.callbacks.monitor val_loss --trainer.callbacks.min_delta 9"
+    words += " --trainer.callbacks+=ModelCheckpoint --trainer.callbacks.monitor val_loss"
+    words += " --trainer.callbacks+=LearningRateFinder --trainer.callbacks.num_training_steps 20"
     main(["fit", "--data.genotypes=demo", "--trainer.gradient_clip_val=1", *words.split()])
     logged = pd.read_csv(next(tmp_path.rglob("metrics.csv")))
     assert logged[["train_loss", "val_loss", "lr-Adam"]].count().tolist() == [4, 4, 4]
+    assert logged["lr-Adam"].max() != pytest.approx(0.003)
+    assert len(list(tmp_path.glob("logs/**/epoch=*.ckpt"))) == 1
     main(["fit", "--data.genotypes=demo", "--trainer.fast_dev_run=true", "--out=trial"])
     assert "fast_dev_run" in (tmp_path / "trial/report.html").read_text()
 

@@ -79,6 +79,22 @@ def test_a_lost_rank_is_an_error_and_one_process_can_finish(tmp_path, alone):
     assert_same_run(done, out, alone)
 
 
+@pytest.mark.parametrize(("strategy", "wave"), [("ddp", 2), ("ddp_spawn", 5)])
+def test_two_processes_stop_early_where_one_does(strategy, wave, tmp_path):
+    """With waves of five, the second process has nothing to train."""
+    words = ["fit", "--data.genotypes=demo", "--model=tests.engine.parts.Normalised"]
+    words += [f"--model.wave_size={wave}", "--trainer.accelerator=cpu", "--risk.enabled=false"]
+    words += ["--trainer.gradient_clip_val=1", "--trainer.callbacks+=EarlyStopping"]
+    words += ["--trainer.callbacks.monitor=val_loss", "--trainer.callbacks.min_delta=9"]
+    two = ["--trainer.devices=2", f"--trainer.strategy={strategy}", "--out=two"]
+    for done in (command(*words, *more, cwd=tmp_path) for more in (["--out=one"], two)):
+        assert done.returncode == 0, done.stderr
+    assert torch.equal(*(weights(tmp_path / name / "model.ckpt") for name in ("one", "two")))
+    one, two = (pd.read_table(tmp_path / name / "history.tsv") for name in ("one", "two"))
+    pd.testing.assert_frame_equal(one, two)
+    assert two.epoch.max() == 4
+
+
 def test_two_nodes_share_the_papers_rule_a_grid_and_cross_validation(tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -114,17 +130,17 @@ def test_a_gradient_scaler_changes_nothing_but_rounding(clip):
 
 def test_an_untrained_network_fails_the_check_of_learning():
     with pytest.raises(AssertionError):
-        parts.assert_learned(parts.fitted(cold(), "demo", epochs=0))
+        parts.assert_learned(parts.fitted(cold(), *parts.linked(), epochs=0))
 
 
-def test_mixed_precision_finds_the_demo():
-    model, trainer = cold(), {"precision": "bf16-mixed", "accelerator": "cpu"}
-    assert_finds_the_demo(radfs.select("demo", model=model, epochs=10, trainer=trainer).table)
-    errors = model.reconstruction.errors(0)
-    full = parts.fitted(cold(), "demo", epochs=10).reconstruction.errors(0)
-    parts.assert_learned(model)
+def test_mixed_precision_learns_and_finds_the_demo():
+    trainer = {"precision": "bf16-mixed", "accelerator": "cpu"}
+    assert_finds_the_demo(radfs.select("demo", epochs=2, trainer=trainer).table)
+    mixed, full = (parts.fitted(cold(), *parts.linked(), 15, trainer=on) for on in (trainer, {}))
+    parts.assert_learned(mixed)
+    errors = mixed.reconstruction.errors(0).cpu()
     assert errors.dtype == torch.float32
-    assert 1e-5 < (errors - full).abs().mean() < 0.02
+    assert 1e-5 < (errors - full.reconstruction.errors(0).cpu()).abs().mean() < 0.02
 
 
 @pytest.mark.parametrize(("items", "size"), [(5, 2), (1, 3), (8, 4)])
@@ -174,7 +190,7 @@ def test_a_gpu_finds_the_demo(precision):
     model, trainer = cold(), {"accelerator": "cuda", "precision": precision}
     assert_finds_the_demo(radfs.select("demo", model=model, trainer=trainer).table)
     assert model.reconstruction.errors(0).is_cuda
-    parts.assert_learned(model)
+    parts.assert_learned(parts.fitted(cold(), *parts.linked(), 15, trainer=trainer))
 
 
 @needs_gpu

@@ -57,7 +57,10 @@ def test_every_epoch_is_logged_with_the_true_learning_rate():
 
 
 def test_train_loss_is_the_error_of_all_members():
-    model = fit(DenoisingSparseAE(**WAVES, masking=0, noise=0, penalty=0, learning_rate=1e-9))
+    model = fit(
+        DenoisingSparseAE(**WAVES, folds=2, masking=0, noise=0, penalty=0, learning_rate=1e-9)
+    )
+    # Every training person fits in the sample that `train_clean_loss` is measured on.
     logged = model.trainer.callback_metrics
     assert logged["train_loss"].item() == pytest.approx(
         logged["train_clean_loss"].item(), rel=0.005
