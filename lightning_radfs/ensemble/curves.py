@@ -148,8 +148,8 @@ def _new_metrics(classes: int) -> dict[str, Metric]:
 
 def during_fit(waves: Waves, most: int | None) -> Curves:
     """Curves on as many people as a few hundredths of an epoch's time allow."""
-    layout, splits = waves.model.layout, waves.splits
-    people = max(2**15 // (layout.members * layout.width), waves.epoch_length.max() // 32, 8)
+    splits, calls = waves.splits, len(waves.splits) * len(waves.model.layout.mean)
+    people = max(2**15 // calls, waves.epoch_length.max() // 32, 8)
     people = people if most is None else min(people, most)
-    trained = min(people, max(2**13 // (layout.members * layout.width), 8))
+    trained = min(people, max(2**13 // calls, 8))
     return Curves(waves, {"train": (splits.train, trained), "val": (splits.validation, people)})

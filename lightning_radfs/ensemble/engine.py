@@ -82,7 +82,7 @@ class Engine:
         """
         self._gathered, place = self.model.frozen, 0 if trial else index
         if self.model.frozen or place >= len(self.waves.mine):
-            yield iter([epoch])
+            yield iter([])
             return
         wave = self.waves.mine[place]
         table, weights = self.waves.table(wave), self.waves.weights(wave)

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -200,16 +200,19 @@ class Autoencoder(Architecture, LightningModule):
         return self.engine.loss()
 
     def optimizer_step(
-        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Callable | None = None
+        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
     ) -> None:
         epochs, groups = self.trainer.max_epochs or 0, optimizer.param_groups
         decay = self.decay and epochs > 0 and not self.trainer.lr_scheduler_configs
+        done = None
         with self.engine.training(optimizer.optimizer, batch_idx, epoch, self._trial) as steps:
             for done in steps:
                 for group in groups if decay else []:
                     first = group.setdefault("initial_lr", group["lr"])
                     group["lr"] = first * min(2 * (1 - done / epochs), 1)
                 optimizer.step(optimizer_closure)
+        if done is None:
+            optimizer_closure()  # Lightning wants a loss even from a rank with nothing to train.
 
     def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Optimizer) -> None:
         # torch's `zero_grad` would add a thirtieth to a small step.

@@ -128,6 +128,14 @@ def test_a_gradient_scaler_changes_nothing_but_rounding(clip):
     )
 
 
+def test_a_gradient_scaler_accepts_a_model_with_nothing_to_train():
+    trained = parts.fitted(cold(), *parts.linked(seed=1))
+    plugin = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu"))
+    options = {"plugins": plugin, "accelerator": "cpu"}
+    frozen = parts.fitted(cold().start_from(trained, True), *parts.linked(), trainer=options)
+    torch.testing.assert_close(frozen(parts.linked()[0]), trained(parts.linked()[0]))
+
+
 def test_an_untrained_network_fails_the_check_of_learning():
     with pytest.raises(AssertionError):
         parts.assert_learned(parts.fitted(cold(), *parts.linked(), epochs=0))
