@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from lightning.pytorch import Trainer
 
-from lightning_radfs.callbacks.trainer import hushed, trainer_defaults
+from lightning_radfs.callbacks.trainer import hushed, make_trainer
 from lightning_radfs.ensemble.plan import Blocks
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import Alignment, align
@@ -78,7 +77,7 @@ def predict(model: Autoencoder, source: Any, min_overlap: float = 0.5) -> Predic
         notes = [f"{(~absent).sum():,} of {len(names):,} features were found."]
         notes += [f"{absent.sum():,} were absent ({examples(names[absent])})."] * bool(absent.any())
     with hushed():
-        trainer = Trainer(**trainer_defaults(), enable_progress_bar=False)
+        trainer = make_trainer({"enable_progress_bar": False}, [])
         parts: Any = trainer.predict(model, Blocks(torch.tensor(values, dtype=torch.float32)))
     denoised, latent, errors = (
         torch.cat([part[name] for part in parts]).numpy()
