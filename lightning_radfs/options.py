@@ -5,6 +5,8 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import yaml
+
 CONFIG_VERSION = 1
 IN_MEMORY = "(given in memory)"
 
@@ -25,6 +27,18 @@ def described(made: object, arguments: dict[str, Any]) -> dict[str, Any]:
     """An object as a config names it."""
     name = f"{type(made).__module__}.{type(made).__qualname__}"
     return {"class_path": name, "init_args": plain(arguments)}
+
+
+def with_conclusions(config: str, datamodule: Any) -> str:
+    """A config with what reading the study concluded: as options, and in words as comments."""
+    study: Any = getattr(datamodule, "study", None)
+    parts = yaml.safe_load(config) or {}
+    if not getattr(study, "options", None) or "init_args" not in parts.get("data", {}):
+        return config
+    taken = inspect.signature(type(datamodule).__init__).parameters
+    parts["data"]["init_args"] |= {k: v for k, v in study.options.items() if k in taken}
+    words = "".join(f"# {' '.join(note.split())}\n" for note in study.notes if note.isprintable())
+    return yaml.safe_dump(parts, sort_keys=False, allow_unicode=True) + "\n" + words
 
 
 def plain(value: Any) -> Any:

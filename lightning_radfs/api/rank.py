@@ -17,6 +17,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import align
 from lightning_radfs.io.expression import on_features, read_expression
 from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.io.tables.options import Source
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.vae import VAE
 from lightning_radfs.results.run import Results
@@ -105,12 +106,15 @@ def pretrain(
     return model
 
 
-def classify(ranked: Autoencoder | str | Path, features: Any) -> pd.DataFrame:
+def classify(
+    ranked: Autoencoder | str | Path, features: Any, reading: Source | None = None
+) -> pd.DataFrame:
     """The latent classifier's probability of being a case, for new samples by endpoints.
 
     Args:
         ranked: The folder of a ranking, its `model.ckpt`, or the model that was given to `rank`.
         features: In the units of the ranked data, matched by name.
+        reading: The table's options.
     """
     if isinstance(ranked, Autoencoder):
         model, found = ranked, getattr(getattr(ranked, "results", None), "ranking", None)
@@ -124,11 +128,15 @@ def classify(ranked: Autoencoder | str | Path, features: Any) -> pd.DataFrame:
         raise InputError("This model has ranked nothing, so it has no latent classifier.")
     known = pd.DataFrame(model.layout.features)
     if model.categories:
-        cohort = align(read_genotypes(features), known.rename(columns={"name": "variant"})).cohort
+        cohort = align(
+            read_genotypes(features, reading=reading), known.rename(columns={"name": "variant"})
+        ).cohort
         values = pd.DataFrame(cohort.dosages().T, cohort.samples)
     else:
         names = pd.Index(known["name"])
-        values = on_features(read_expression(features, features=names).values, names)
+        values = on_features(
+            read_expression(features, features=names, reading=reading).values, names
+        )
     codes = model.encode(values).cpu().numpy()
     odds = {name: codes @ np.array(fit[1:]) + fit[0] for name, fit in classifier.items()}
     return pd.DataFrame(odds, values.index).apply(expit)

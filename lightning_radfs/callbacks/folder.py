@@ -9,6 +9,7 @@ from typing import Any
 from lightning.pytorch import Callback, Trainer
 
 from lightning_radfs.callbacks.optional import optional
+from lightning_radfs.options import with_conclusions
 from lightning_radfs.report import folder
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.risk.score_file import write_scores
@@ -33,6 +34,7 @@ class RunFolder(Callback):
         folder.check_folder(self.out)
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        self.config = with_conclusions(self.config, getattr(trainer, "datamodule", None))
         # Find out now, not after training, if the folder cannot be written.
         with self._staging(trainer):
             self._saved = time.monotonic()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lightning_radfs import zoo
 from lightning_radfs.api.rank import classify
+from lightning_radfs.cli.reading import add_reading, reading_of
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.checkpoint import read_checkpoint
 from lightning_radfs.report.folder import whole
@@ -28,7 +29,9 @@ def main(argv: list[str]) -> None:
     add("--sha256", help="The checkpoint's hash, which a URL needs.")
     add("--model", help="The checkpoint's class if it is your own: my_package.MyAutoencoder.")
     add("--min_overlap", type=float, default=0.5, help="The share of variants that must be found.")
+    add_reading(parser, clinical=False)
     options = parser.parse_args(argv)
+    reading = reading_of(options).source()
     for name in TABLES:
         if (options.out / f"{name}.tsv").exists():
             raise InputError(f"{options.out} holds a {name}.tsv already; choose another --out.")
@@ -42,7 +45,7 @@ def main(argv: list[str]) -> None:
     if bool(model.categories) != bool(options.genotypes):
         raise InputError(f"This model reads --{'genotypes' if model.categories else 'features'}.")
     source = options.genotypes or options.features
-    found = predict(model, source, options.min_overlap)
+    found = predict(model, source, options.min_overlap, reading)
     tables = {"denoised": found.denoised, "latent": found.latent, "anomaly": found.anomaly}
     path = zoo.locate(options.checkpoint, options.sha256)
     if (
@@ -51,7 +54,7 @@ def main(argv: list[str]) -> None:
         .get("ExtremePseudoSampling", {})
         .get("classifier")
     ):
-        tables["classes"] = classify(path, source).rename_axis("sample")
+        tables["classes"] = classify(path, source, reading).rename_axis("sample")
     tables = {name: table.round(4).reset_index() for name, table in tables.items()}
     tables["alignment"] = found.alignment
     with whole(options.out) as folder:

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+from lightning_radfs.cli.reading import add_reading, reading_of
 from lightning_radfs.errors import InputError
 from lightning_radfs.report.folder import whole
 from lightning_radfs.report.tables import write_table
@@ -16,13 +17,13 @@ def main(argv: list[str]) -> None:
     parser.add_argument("score", type=Path, help="A run's folder, or its risk_score.json.")
     parser.add_argument("--genotypes", nargs="+", required=True, help="Files, in any format.")
     parser.add_argument("--phenotypes", help="A table with IDs and the scores' covariates.")
-    parser.add_argument("--id_column", help="The column of IDs, if it is not found by itself.")
+    add_reading(parser, clinical=True)
     parser.add_argument("--out", type=Path, default=Path("scores.tsv"), help="The table to write.")
     options = parser.parse_args(argv)
     if options.out.exists():
         raise InputError(f"{options.out} exists already; choose another --out.")
     scores = load_scores(options.score)
-    table, notes = apply_scores(scores, options.genotypes, options.phenotypes, options.id_column)
+    table, notes = apply_scores(scores, options.genotypes, options.phenotypes, reading_of(options))
     with whole(options.out.parent) as folder:
         write_table(table, folder / options.out.name)
     people, endpoints = table["sample"].nunique(), ", ".join(s.endpoint for s in scores)

@@ -1,5 +1,6 @@
 """The DataModule for expression and other continuous features."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,9 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.data.base import FeatureDataModule
+from lightning_radfs.data.covariates import covariates_of
 from lightning_radfs.data.expression_study import ExpressionStudy, load_expression
+from lightning_radfs.data.reading import TableReading, as_list
 from lightning_radfs.results.run import Results
 
 
@@ -33,6 +36,7 @@ class ExpressionDataModule(FeatureDataModule):
         id_column: The column of sample IDs, if it is not found by itself.
         ignore: Columns of numbers that are not features.
         keep_outliers: Keep the samples that are on another scale than the rest.
+        reading: How the tables are read.
     """
 
     def __init__(
@@ -48,17 +52,19 @@ class ExpressionDataModule(FeatureDataModule):
         id_column: str | None = None,
         ignore: list[str] | str | None = None,
         keep_outliers: bool = False,
+        reading: TableReading = TableReading(),  # noqa: B008
     ) -> None:
         super().__init__()
-        self._sources = features, labels, _listed(unlabelled)
+        reading = TableReading(**reading) if isinstance(reading, dict) else reading
+        self._sources = features, labels, as_list(unlabelled)
         self._options: dict[str, Any] = {
-            "endpoints": _listed(endpoints),
+            "endpoints": as_list(endpoints),
             "group": group,
-            "covariates": _listed(covariates),
-            "ignore": _listed(ignore),
+            "covariates": as_list(covariates),
+            "ignore": as_list(ignore),
             "features_in": features_in,
             "counts": counts,
-            "id_column": id_column,
+            "reading": replace(reading, id_column=id_column) if id_column else reading,
             "keep_outliers": keep_outliers,
         }
 
@@ -87,13 +93,7 @@ class ExpressionDataModule(FeatureDataModule):
 
     def new_results(self) -> Results:
         results = super().new_results()
-        results.covariates = list(self.study.covariates.columns)
+        results.covariates = covariates_of(list(self.study.covariates), self.study.levels)
         results.exclusions = self.study.exclusions
         results.notes += self.study.notes
         return results
-
-
-def _listed(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, list | tuple) else [given]

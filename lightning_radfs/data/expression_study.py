@@ -1,8 +1,7 @@
 """Joining labels, patients and further cohorts to a table of continuous features."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,25 +9,19 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lightning_radfs.data.covariates import (
-    code_covariates,
-    covariate_levels,
-    lacking_covariates,
-    level_codes,
-)
+from lightning_radfs.data.coding import require_cases
 from lightning_radfs.data.expression_qc import (
     look_like_counts,
     on_scale,
     require_counts,
     usable,
 )
-from lightning_radfs.data.join import Roster, covariate_names, phenotype_columns
+from lightning_radfs.data.groups import group_codes
+from lightning_radfs.data.join import Roster, Sheets
+from lightning_radfs.data.reading import TableReading
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.endpoints import code_endpoints, columns_of, require_cases
-from lightning_radfs.io.expression import Expression, check_size, on_features, read_expression
-from lightning_radfs.io.files import find_column
-from lightning_radfs.io.tables import is_missing, read_table
-from lightning_radfs.io.tables.people import as_ids, read_people
+from lightning_radfs.io.expression import check_size, on_features, read_expression
+from lightning_radfs.io.tables.ids import as_ids
 from lightning_radfs.stats.depth import at_common_depth, depth_reference
 
 MIN_CASES = 5
@@ -49,6 +42,8 @@ class ExpressionStudy:
         exclusions: As in `Study`.
         notes: How the input was read, in sentences that hold no ID.
         counts: Whether the values are read counts.
+        levels: As in `Study`.
+        options: As in `Study`.
     """
 
     values: Tensor
@@ -60,6 +55,8 @@ class ExpressionStudy:
     exclusions: pd.DataFrame
     notes: list[str]
     counts: bool = False
+    levels: dict[str, list[str]] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 def load_expression(
@@ -73,36 +70,41 @@ def load_expression(
     ignore: list[str],
     features_in: str | None,
     counts: bool | None,
-    id_column: str | None,
+    reading: TableReading,
     keep_outliers: bool,
 ) -> ExpressionStudy:
     """Read and join a study, as `ExpressionDataModule` describes."""
-    tables = [part for part in covariates if not covariate_names(part)]
-    covariates = [name for part in covariates for name in covariate_names(part)]
-    named = [*endpoints, *covariates, *ignore, *([group] if isinstance(group, str) else [])]
-    expected, columns = _preview(labels)
-    read = read_expression(
-        source, features_in, id_column=id_column, labels=named + columns, samples=expected
-    )
+    named = [*ignore, *([group] if isinstance(group, str) and group != "none" else [])]
+    sheets = Sheets(labels, endpoints, covariates, reading, named)
+    read = read_expression(source, features_in, reading=sheets.matrix)
     samples = read.values.index
     roster = Roster(samples, list(read.notes))
-    sheet = _sheet(read, labels, id_column, roster, named)
-    for table in tables:
-        given = _beside(table, samples, id_column).reindex(samples).add_prefix("covariate ")
-        sheet, covariates = pd.concat([sheet, given], axis=1), [*covariates, *given.columns]
+    # The samples of an array have no IDs, and so named labels can only go row by row.
+    numbered = samples.equals(as_ids(range(len(samples))))
+    by_row = numbered and not samples.isin(sheets.matrix.expected()[0]).any()
+    sheets.join(roster, read.annotations, "not in the features", by_row)
     values = torch.from_numpy(np.ascontiguousarray(read.values.to_numpy()))
     values, features = usable(values, read.values.columns, roster)
     counts = look_like_counts(values) if counts is None else counts
     if not (counts or keep_outliers):  # Counts are brought to one scale below.
         values = on_scale(values, roster)
-    patients = _patients(sheet, read.annotations, group, id_column)[roster.kept]
-    sheet = sheet[roster.kept]
-    coded, design = _code(sheet, endpoints, covariates, labels is not None, roster)
-    labelled = sheet.loc[design.index]
-    factors = level_codes(
-        labelled, covariate_levels(labelled, covariates if coded.shape[1] else [])
-    )
-    groups = _groups(patients, values, roster.notes)
+    coded, lacking = sheets.code()
+    roster.exclusions += [("person", name, "missing covariate", c) for name, c in lacking.items()]
+    coded.loc[lacking.index] = np.nan  # Without its covariates, a sample counts as unlabelled.
+    coded = coded[roster.kept]
+    require_cases(coded, MIN_CASES)
+    labelled = coded.notna().any(axis=1)
+    if not coded.shape[1]:
+        sheets.covariates = sheets.covariates.iloc[:, :0]
+    elif not labelled.all():
+        roster.notes.append(f"{(~labelled).sum():,} samples have no label, and only train the VAE.")
+    design = sheets.design(coded.index[labelled])
+    roster.notes += design.notes
+    patients, group = _patients(sheets, group)
+    groups = _groups(patients[roster.kept], values, roster.notes)
+    options = sheets.options() | {"counts": bool(counts)}
+    options |= {"group": group} if isinstance(group, str) else {}
+    options |= {} if unlabelled else {"features_in": read.features_in}
 
     if counts:
         require_counts(values)
@@ -122,92 +124,34 @@ def load_expression(
         torch.cat(parts) if unlabelled else values,
         features,
         coded.reindex(ids),
-        design.reindex(ids, fill_value=0.0),
-        factors.reindex(ids, fill_value=-1),
+        design.columns.reindex(ids, fill_value=0.0),
+        design.factors.reindex(ids, fill_value=-1),
         np.r_[groups, np.arange(len(groups), len(ids))],
         pd.DataFrame(roster.exclusions, columns=["kind", "id", "reason", "detail"]),
         roster.notes,
         bool(counts),
+        design.levels,
+        options,
     )
 
 
-def _preview(labels: Any) -> tuple[pd.Index | None, list[str]]:
-    """Whatever in the labels could be a sample's ID, and the names of their columns."""
-    if isinstance(labels, str | Path):
-        labels = read_table(labels)
-    if not isinstance(labels, pd.DataFrame | pd.Series):
-        return None, []
-    table = pd.DataFrame(labels)
-    words = table.select_dtypes(object).iloc[:, :5].to_numpy().ravel()
-    index = [] if len(words) and isinstance(table.index, pd.RangeIndex) else table.index
-    return as_ids([*index, *words]).unique(), phenotype_columns(labels)
-
-
-def _sheet(
-    read: Expression, labels: Any, id_column: str | None, roster: Roster, named: list[str]
-) -> pd.DataFrame:
-    """The labels in the samples' order, and the named columns that came with the features."""
-    samples = read.values.index
-    if labels is None:
-        return read.annotations
-    given = _beside(labels, samples, id_column)
-    absent = given.index[~given.index.isin(samples)]
-    roster.exclusions += [("person", name, "not in the features", "") for name in absent]
-    wanted = [spec for spec in named if not columns_of([spec], given.columns)]
-    own = read.annotations[columns_of(wanted, read.annotations.columns)]
-    return pd.concat([given.reindex(samples), own], axis=1)
-
-
-def _beside(source: Any, samples: pd.Index, id_column: str | None) -> pd.DataFrame:
-    """A table about the samples. Those of an array have no IDs, and so can only go row by row."""
-    numbered = samples.equals(as_ids(range(len(samples))))
-    named = isinstance(source, pd.DataFrame | pd.Series) and source.index.dtype.kind != "i"
-    if numbered and named and len(source) == len(samples) and not samples.isin(source.index).any():
-        source = source.set_axis(samples)
-    return read_people(source, samples, id_column)
-
-
-def _code(
-    sheet: pd.DataFrame, endpoints: list[str], covariates: list[str], given: bool, roster: Roster
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Endpoints and covariates. A sample that lacks a covariate counts as unlabelled."""
-    coded = pd.DataFrame(index=sheet.index)
-    if not (endpoints or given):
-        return coded, coded
-    adjusting = [find_column(name, sheet.columns) for name in covariates]
-    if both := set(adjusting) & set(columns_of(endpoints, sheet.columns)):
-        raise InputError(f"{min(both)!r} cannot be both an endpoint and a covariate.")
-    coded, notes = code_endpoints(sheet.drop(columns=adjusting), endpoints, MIN_CASES)
-    lacking = lacking_covariates(sheet, adjusting)[coded.notna().any(axis=1)]
-    lacking = lacking[lacking != ""]
-    roster.exclusions += [("person", name, "missing covariate", c) for name, c in lacking.items()]
-    coded.loc[lacking.index] = np.nan
-    require_cases(coded, MIN_CASES)
-    labelled = coded.notna().any(axis=1)
-    design, more = code_covariates(sheet[labelled], adjusting)
-    roster.notes += notes + more
-    if not labelled.all():
-        roster.notes.append(f"{(~labelled).sum():,} samples have no label, and only train the VAE.")
-    return coded, design
-
-
-def _patients(
-    sheet: pd.DataFrame, annotations: pd.DataFrame, group: Any, id_column: str | None
-) -> np.ndarray:
-    """Each sample's patient, or "" where that is unknown."""
-    if isinstance(group, str):
-        column = sheet[find_column(group, sheet.columns)]
-    elif group is not None:
-        column = _beside(group, sheet.index, id_column).iloc[:, 0].reindex(sheet.index)
-    else:
-        found = (t[name] for t in (sheet, annotations) for name in t if PATIENT.fullmatch(name))
+def _patients(sheets: Sheets, group: Any) -> tuple[np.ndarray, Any]:
+    """A number for each sample's patient, and the `group` option that gives it."""
+    samples = sheets.roster.samples
+    if group is None:
+        found = (
+            t[name] for t in (sheets.table, sheets.own) for name in t if PATIENT.fullmatch(name)
+        )
         # A column of two values, such as patient yes or no, is a label.
-        column = next((c for c in found if c.nunique() > 2), pd.Series("", index=sheet.index))
-    return np.where([is_missing(cell) for cell in column], "", as_ids(column))
+        column = next((c for c in found if c.nunique() > 2), pd.Series("", samples, name="none"))
+        return group_codes(column), column.name
+    if not isinstance(group, str):
+        return group_codes(sheets.read(group).iloc[:, 0].reindex(samples)), group
+    return np.arange(len(samples)) if group == "none" else group_codes(sheets.column(group)), group
 
 
 def _groups(patients: np.ndarray, values: Tensor, notes: list[str]) -> np.ndarray:
-    groups = pd.factorize(pd.Series([name or at for at, name in enumerate(patients)]))[0]
+    groups = pd.factorize(patients)[0]
     # Among a few features, two patients may have the same values by chance.
     if values.shape[1] >= 20:
         copies = pd.factorize(pd.Series([hash(row.tobytes()) for row in values.numpy()]))[0]

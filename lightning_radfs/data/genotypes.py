@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.data.base import FeatureDataModule
+from lightning_radfs.data.covariates import covariates_of
 from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import QC, Reading, Study, load_study
 from lightning_radfs.errors import InputError
@@ -55,7 +56,8 @@ class GenotypeDataModule(FeatureDataModule):
         truth: True calls of the same people. By default, the dosages rounded.
         reading: Which part of the files to read.
         qc: What quality control drops.
-        group: The column that names each person's family. By default FID, if it groups people.
+        group: The column that names each person's family. By default FID, if it groups people;
+            none for no families.
     """
 
     def __init__(
@@ -133,9 +135,7 @@ class GenotypeDataModule(FeatureDataModule):
 
     def new_results(self) -> Results:
         results, study = super().new_results(), self.study
-        # A level may be a person's ID, so a covariate's terms go by its name alone.
-        terms = {f"{name}={word}": name for name, words in study.levels.items() for word in words}
-        results.covariates = list(dict.fromkeys(terms.get(term, term) for term in study.covariates))
+        results.covariates = covariates_of(list(study.covariates), study.levels)
         results.exclusions, results.notes = study.exclusions, list(study.notes)
         return results
 

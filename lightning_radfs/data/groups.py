@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.data.values import label_of
 from lightning_radfs.io.tables import is_missing
 from lightning_radfs.io.tables.people import as_ids
 
@@ -56,7 +57,7 @@ def sex_in(tables: Sequence[pd.DataFrame]) -> np.ndarray:
     sex = np.zeros(len(tables[0]), int)
     for table in tables:
         for column in _defined(table, "SEX", "GENDER"):
-            words = as_ids(column).str.lower()
+            words = pd.Index([label_of(word.lower()) for word in as_ids(column)])
             # A column of 0 and 1 alone does not say which is which.
             if "2" in words or "0" not in words:
                 sex = np.where(sex > 0, sex, [SEXES.get(word, 0) for word in words])

@@ -1,20 +1,31 @@
-"""Joining endpoints and covariates to the genotyped people, on ID."""
+"""Joining endpoints, covariates and groups to a study's samples, on ID."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.data.covariates import lacking_covariates
+from lightning_radfs.data.coding import code_endpoints, find_endpoints
+from lightning_radfs.data.covariates import Design, code_covariates
 from lightning_radfs.data.qc import Exclusion
+from lightning_radfs.data.reading import FLAG, TableReading, as_list
+from lightning_radfs.data.values import cell_values, cleaned
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.endpoints import code_endpoints, columns_of, parse_rule
 from lightning_radfs.io.files import find_column
-from lightning_radfs.io.tables.people import read_people
+from lightning_radfs.io.tables.columns import columns_of, parse_rule
+from lightning_radfs.io.tables.ids import as_ids
+from lightning_radfs.io.tables.lists import listed
+from lightning_radfs.io.tables.options import Source
+from lightning_radfs.io.tables.people import preview, read_people
+from lightning_radfs.options import IN_MEMORY, plain
+
+FORMAT_COLUMNS = ["FID", "SID", "PAT", "MAT", "ID_1"]
 
 
 class Roster:
@@ -40,82 +51,169 @@ class Roster:
         self.drop(dict.fromkeys(np.flatnonzero(mask), ""), reason)
 
 
-def covariate_names(covariates: Any) -> list[str]:
-    """The columns named, or none if `covariates` is a table of its own."""
-    if isinstance(covariates, str):
-        return [] if Path(covariates).is_file() else [covariates]
-    return [str(name) for name in covariates] if isinstance(covariates, list | tuple) else []
+class Sheets:
+    """A study's clinical tables, for genotypes and expression alike.
 
-
-def phenotype_columns(phenotypes: Any, genotypes: Any = None) -> list[str]:
-    """Names that cannot be variants, should the genotype table hold them too."""
-    if isinstance(phenotypes, pd.Series):
-        phenotypes = phenotypes.to_frame()
-    if not isinstance(phenotypes, pd.DataFrame) or phenotypes.shape[1] > 50:
-        return []
-    if isinstance(genotypes, pd.DataFrame) and genotypes.columns.isin(phenotypes.columns).all():
-        return []  # One table was given as both.
-    return [name for name in phenotypes.columns if isinstance(name, str)]
-
-
-def join_phenotypes(
-    cohort: Cohort,
-    roster: Roster,
-    phenotypes: Any,
-    endpoints: list[str],
-    covariates: Any,
-    id_column: str | None,
-    unnamed: bool,
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Coded endpoints, raw covariates and all columns for everyone in the cohort.
-
-    People who lack either leave the roster. `unnamed` genotypes are an array, without IDs.
+    Read the matrix through `matrix`, and then call `join`, `code` and `design` in that order.
     """
-    samples, names = cohort.samples, covariate_names(covariates)
 
-    def read(source: Any) -> pd.DataFrame:
-        return read_people(_by_row(source, samples) if unnamed else source, samples, id_column)
+    def __init__(
+        self,
+        phenotypes: Any,
+        endpoints: Any,
+        covariates: Any,
+        reading: TableReading,
+        others: list[str],
+    ) -> None:
+        """`others` are further columns that are not features."""
+        self.phenotypes, self.reading = phenotypes, reading
+        self.endpoints = [str(spec) for spec in as_list(endpoints)]
+        parts = as_list(covariates)
+        self.names = [str(part) for part in parts if _is_name(part)]
+        self.covariate_tables = [part for part in parts if not _is_name(part)]
+        self.named = [*self.endpoints, *self.names, *others]
+        expected = cache(lambda: preview(phenotypes, reading.source(columns=self.named)))
+        main = phenotypes is None
+        self.matrix = reading.source("matrix", main, columns=self.named, expected=expected)
+        self.main = self.matrix if main else reading.source(columns=self.named)
+        self.beside = reading.source("covariate_table")
+        self.levels: list[str] = []
 
-    table = cohort.labels.reindex(samples)
-    if phenotypes is not None:
-        given = read(phenotypes)
-        roster.drop_where(~samples.isin(given.index), "not in the phenotypes")
-        extra = given.index[~given.index.isin(samples)]
-        roster.exclusions += [("person", person, "not in the genotypes", "") for person in extra]
-        # Columns that came with the genotypes, such as SEX, serve where the sheet has none.
-        wanted = [spec for spec in endpoints + names if not columns_of([spec], given.columns)]
-        table = pd.concat([given.reindex(samples), table[columns_of(wanted, table)]], axis=1)
-    elif endpoints and table.shape[1] == 0:
-        raise InputError(f"The endpoint {endpoints[0]!r} needs a table: give --data.phenotypes.")
-    if names or covariates is None or isinstance(covariates, list | tuple):
-        sheet = table[list(dict.fromkeys(find_column(name, table.columns) for name in names))]
-        used = {parse_rule(spec, table.columns).column for spec in endpoints}
-        if both := used & set(sheet.columns):
+    def join(self, roster: Roster, own: pd.DataFrame, absent: str, by_row: bool) -> np.ndarray:
+        """Put the tables in the samples' order, and return who is in the phenotypes.
+
+        `own` columns came with the matrix. An array has no IDs, and is joined `by_row`.
+        """
+        self.roster, self.by_row, samples, reading = roster, by_row, roster.samples, self.reading
+        if reading.keep is not None:
+            roster.drop_where(~listed(reading.keep, samples), "not in the keep list")
+        if reading.remove is not None:
+            roster.drop_where(listed(reading.remove, samples), "in the remove list")
+        self.own = self.table = own = own.reindex(samples)
+        present = np.ones(len(samples), bool)
+        # Labels that came with no table came with a .fam, .psam or .sample file.
+        self.plink = list(own) if not self.matrix.is_table or _is_plink(self.matrix) else []
+        if self.phenotypes is not None:
+            given = self.read(self.phenotypes, self.main)
+            present, extra = samples.isin(given.index), given.index[~given.index.isin(samples)]
+            roster.exclusions += [("person", person, absent, "") for person in extra]
+            self.plink = [name for name in self.plink if name not in given]
+            self.plink += list(given) if _is_plink(self.main) else []
+            # Columns that came with the matrix, such as SEX, serve where the sheet has none.
+            wanted = [spec for spec in self.named if not columns_of([spec], given.columns)]
+            self.table = pd.concat([given.reindex(samples), own[columns_of(wanted, own)]], axis=1)
+        elif self.endpoints and own.shape[1] == 0:
+            raise InputError(
+                f"The endpoint {self.endpoints[0]!r} needs a table: give --data.phenotypes."
+            )
+        names = dict.fromkeys(find_column(name, self.table.columns) for name in self.names)
+        used = {parse_rule(spec, self.table.columns).column for spec in self.endpoints}
+        if both := used & set(names):
             raise InputError(f"{min(both)!r} cannot be both an endpoint and a covariate.")
-    else:
-        sheet = read(covariates).reindex(samples).drop(columns=["FID", "ID_1"], errors="ignore")
-        sheet.columns = [re.sub("^phenotype", "covariate", name) for name in sheet.columns]
-    coded = pd.DataFrame(index=samples)
-    if endpoints or phenotypes is not None:
-        candidates = table if endpoints else table.drop(columns=sheet.columns, errors="ignore")
-        coded, notes = code_endpoints(candidates, endpoints, 0 if endpoints else 5)
-        roster.notes += notes
-        roster.drop_where(coded.isna().all(axis=1), "no known endpoint")
-    lacking = lacking_covariates(sheet, list(sheet.columns)).to_numpy()
-    roster.drop({at: lacking[at] for at in np.flatnonzero(lacking != "")}, "missing covariate")
-    return coded, sheet, table
+        self.covariates = self.table[list(names)]
+        for source in self.covariate_tables:
+            given = self.read(source, self.beside).drop(columns=FORMAT_COLUMNS, errors="ignore")
+            for name, column in given.reindex(samples).items():
+                name = re.sub(r"^phenotype(?=\d*$)|^PHENO(?=\d+$)", "covariate", str(name))
+                name += "'" * (name in self.covariates)
+                self.covariates = pd.concat([self.covariates, column.rename(name)], axis=1)
+        self._check_names()
+        roster.notes += self.matrix.describe("The table of features")
+        roster.notes += self.main.describe("The phenotypes") * (self.main is not self.matrix)
+        roster.notes += self.beside.describe("The table of covariates")
+        return present
+
+    def read(self, given: Any, source: Source | None = None) -> pd.DataFrame:
+        """Any table about the samples, indexed by their IDs."""
+        samples = self.roster.samples
+        given = _by_row(given, samples) if self.by_row else given
+        return read_people(given, samples, source, self.reading.max_lost)
+
+    def column(self, name: str) -> pd.Series:
+        """A column of the phenotypes or of the matrix, without its declared missing codes."""
+        column = self.table[find_column(name, self.table.columns)]
+        return cleaned(column, replace(self.reading, real=[str(column.name)]), [], graded=False)
+
+    def code(self) -> tuple[pd.DataFrame, pd.Series]:
+        """The endpoints of all, and which covariate each person with one lacks, if any."""
+        roster, reading = self.roster, self.reading
+        table, notes = self.table[roster.kept], roster.notes
+        if not self.endpoints and self.phenotypes is not None:
+            others = table.drop(columns=columns_of(self.named, table.columns))
+            self.endpoints, found = find_endpoints(others, reading, self.plink)
+            notes += found
+        self.coded, codings = code_endpoints(table, self.endpoints, reading, self.plink)
+        notes += codings
+        known = self.coded.notna().any(axis=1) | (not self.endpoints)
+        sheet = self.covariates[roster.kept][known]
+        columns = {name: cleaned(sheet[name], reading, notes, graded=False) for name in sheet}
+        self.covariates = pd.DataFrame(columns, sheet.index)
+        lacking = pd.Series("", sheet.index, object)
+        for name, column in self.covariates.items():
+            lacking[absent := cell_values(column)[0] == ""] = name
+            if absent.sum() > max(2, reading.max_lost * len(sheet)):
+                raise InputError(
+                    f"Covariate {name!r} is missing for {absent.sum():,} of {len(sheet):,} people, "
+                    f"who would all be dropped. Leave it out, or allow more than "
+                    f"{reading.max_lost:.0%} with {FLAG}max_lost."
+                )
+        return self.coded.reindex(roster.samples), lacking[lacking != ""]
+
+    def design(self, people: pd.Index) -> Design:
+        """The coded covariates of some people, who lack none."""
+        cases = (self.coded.loc[people] == 1).any(axis=1).to_numpy() if self.endpoints else None
+        strangers = [who for kind, who, *_ in self.roster.exclusions if kind == "person"]
+        ids = self.roster.samples.append(as_ids(strangers))
+        design = code_covariates(self.covariates.loc[people], self.reading, ids, cases)
+        self.levels = list(design.levels)
+        return design
+
+    def options(self) -> dict[str, Any]:
+        """The options under which nothing is left to conclude. They name no person."""
+        reading = plain(self.reading) | _given(self.main.found)
+        reading["covariate_table"] |= _given(self.beside.found)
+        reading["matrix"] |= _given(self.matrix.found) if self.main is not self.matrix else {}
+        reading["levels"] = self.levels or None
+        reading["numbers"] = [name for name in self.covariates if name not in self.levels] or None
+        reading |= {key: IN_MEMORY for key in ("keep", "remove") if isinstance(reading[key], list)}
+        return {"endpoints": self.endpoints or None, "reading": reading}
+
+    def _check_names(self) -> None:
+        """Refuse an option for a column that no table has, which would do nothing."""
+        columns = dict.fromkeys([*self.table, *self.own, *self.covariates])
+        for option in ("missing", "values", "real", "numbers", "levels"):
+            given = getattr(self.reading, option)
+            if isinstance(given, dict) or option != "missing":
+                for name in given if isinstance(given, dict) else as_list(given):
+                    # A saved config gives the types of covariates that this run may not have.
+                    if option not in ("numbers", "levels") or get_close_matches(
+                        str(name), list(self.covariates), cutoff=0.8
+                    ):
+                        find_column(str(name), columns)
+
+
+def _given(found: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _is_name(part: Any) -> bool:
+    return isinstance(part, int) or (isinstance(part, str) and not Path(part).is_file())
+
+
+def _is_plink(source: Source) -> bool:
+    return str(source.found.get("id_column")).upper() in ("IID", "#IID", "ID_2")
 
 
 def _by_row(source: Any, samples: pd.Index) -> Any:
-    """A table to go with an array of genotypes, which can only be matched row by row."""
+    """A table to go with an array, which can only be matched row by row."""
     if isinstance(source, str | Path):
-        raise InputError("An array of genotypes has no IDs to join a file on. Use a DataFrame.")
+        raise InputError("An array has no IDs to join a file on. Use a DataFrame.")
     if not isinstance(source, pd.DataFrame | pd.Series):
         return source
     shuffled = source.index.dtype.kind == "i" and set(source.index) == set(range(len(samples)))
     if len(source) != len(samples) or (shuffled and not source.index.is_monotonic_increasing):
         raise InputError(
-            f"An array of genotypes has no IDs, so the phenotypes must be its {len(samples)} rows "
-            "in order. Give both as DataFrames, or both as arrays."
+            f"An array has no IDs, so the phenotypes must be its {len(samples)} rows in order. "
+            "Give both as DataFrames, or both as arrays."
         )
     return source.set_axis(samples)

@@ -7,47 +7,25 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.data.covariates import (
-    code_covariates,
-    covariate_levels,
-    independent,
-    level_codes,
-)
+from lightning_radfs.data.coding import require_cases
+from lightning_radfs.data.covariates import independent
 from lightning_radfs.data.endpoints import Binary, Endpoint
 from lightning_radfs.data.groups import families_in, group_codes, sex_in
-from lightning_radfs.data.join import Roster, covariate_names, join_phenotypes, phenotype_columns
+from lightning_radfs.data.join import Roster, Sheets
 from lightning_radfs.data.qc import QC
 from lightning_radfs.data.qc.control import control_quality
 from lightning_radfs.data.qc.sex import settle_sex
 from lightning_radfs.data.qc.tally import People
+from lightning_radfs.data.reading import Reading
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import align
 from lightning_radfs.io.cohort import Cohort
-from lightning_radfs.io.endpoints import require_cases
-from lightning_radfs.io.files import examples, find_column
+from lightning_radfs.io.files import examples
 from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.io.tables.options import Source, TableOptions
 from lightning_radfs.stats.endpoints import shared_controls
 
 __all__ = ["QC", "Reading", "Study", "load_study"]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Which part of the files to read, and how.
-
-    Args:
-        variants: Keep only these names or chrom:pos, given as a list or a file.
-        region: Keep only chrom or chrom:start-end.
-        categories: The number of genotype classes. By default 2 for numbers within 0-1, else 3.
-        id_column: The column that holds the IDs, if it is not found by itself.
-        ignore: Columns of a genotype table that are not variants.
-    """
-
-    variants: list[str] | str | None = None
-    region: str | int | None = None
-    categories: int | None = None
-    id_column: str | None = None
-    ignore: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +44,9 @@ class Study:
         sex: 1 male, 2 female, 0 unknown.
         exclusions: Columns `kind` ("person" or "variant"), `id`, `reason` and `detail`.
         notes: How the input was read, in sentences that hold no person's ID.
-        levels: The levels of each dummy-coded covariate, its reference first.
+        levels: The levels of each dummy-coded covariate, its reference first. Levels that could
+            name a person are numbered #1, #2 and so on.
+        options: The options of `load_study` that reading concluded, for `config.yaml`.
     """
 
     cohort: Cohort
@@ -79,6 +59,7 @@ class Study:
     exclusions: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     levels: dict[str, list[str]] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def shared_controls(self) -> np.ndarray:
@@ -138,70 +119,82 @@ def load_study(
         truth: True calls of the same people, in any genotype format.
         reading: Which part of the files to read.
         qc: What to drop.
-        group: The column that names each person's family. By default FID, if it groups people.
+        group: The column that names each person's family. By default FID, if it groups people;
+            "none" for no families.
     """
     reading, qc = reading or Reading(), qc or QC()
-    endpoints = [endpoints] if isinstance(endpoints, str) else [str(e) for e in endpoints or []]
-    labels = [
-        *endpoints,
-        *covariate_names(covariates),
-        *(reading.ignore or []),
-        *filter(None, [group]),
-    ]
-    cohort = _read(genotypes, reading, labels + phenotype_columns(phenotypes, genotypes))
+    grouped = [] if group in (None, "none") else [str(group)]
+    sheets = Sheets(phenotypes, endpoints, covariates, reading, [*(reading.ignore or []), *grouped])
+    cohort = _read(genotypes, reading, sheets.matrix)
     roster = Roster(cohort.samples, list(cohort.notes))
-    unnamed = isinstance(genotypes, np.ndarray)
-    coded, sheet, table = join_phenotypes(
-        cohort, roster, phenotypes, endpoints, covariates, reading.id_column, unnamed
-    )
-    tables = [cohort.labels.reindex(cohort.samples), table]
-    families, sex = families_in(tables), sex_in(tables)
-    if group:
-        columns = table.combine_first(tables[0]).reindex(cohort.samples)
-        families = group_codes(columns[find_column(group, columns)])
-    families = np.arange(len(table)) if families is None else families
+    by_row = isinstance(genotypes, np.ndarray)
+    present = sheets.join(roster, cohort.labels, "not in the genotypes", by_row)
+    roster.drop_where(~present, "not in the phenotypes")
+    coded, lacking = sheets.code()
+    if coded.shape[1]:
+        roster.drop_where(coded.isna().all(axis=1), "no known endpoint")
+    places = cohort.samples.get_indexer(lacking.index)
+    roster.drop(dict(zip(places, lacking, strict=True)), "missing covariate")
+    families, group = _families(sheets, group)
+    sex = sex_in([sheets.own, sheets.table])
     variants = np.ones(len(cohort.variants), dtype=bool)
     sex, notes = settle_sex(cohort, sex)
     roster.notes += notes
     if qc.enabled:
-        design = code_covariates(sheet[roster.kept], list(sheet.columns))[0]
-        people = People(shared_controls(coded), sex, design)
+        terms = sheets.design(cohort.samples[roster.kept]).columns
+        people = People(shared_controls(coded), sex, terms)
         variants = control_quality(cohort, roster, coded, people, qc)
     cohort = cohort.take(variants, roster.kept)
-    design, notes = code_covariates(sheet[roster.kept], list(sheet.columns))
+    design = sheets.design(cohort.samples)
+    notes = list(design.notes)
     true_calls = None
     if truth is not None:
-        given = _read(truth, replace(reading, variants=None), labels)
+        truth_source = Source(TableOptions(id_column=reading.id_column), columns=sheets.named)
+        given = _read(truth, replace(reading, variants=None), truth_source)
         true_calls, cohort = _true_calls(given, cohort, notes)
     exclusions = pd.DataFrame(roster.exclusions, columns=["kind", "id", "reason", "detail"])
     for (kind, reason), count in exclusions.groupby(["kind", "reason"], sort=False).size().items():
         who = kind if count == 1 else {"person": "people", "variant": "variants"}[kind]
         notes.append(f"Dropped {count:,} {who}: {reason}.")
-    notes, levels = roster.notes + notes, covariate_levels(sheet[roster.kept], list(sheet.columns))
     study = Study(
         cohort,
         true_calls,
         coded[roster.kept],
-        design,
-        level_codes(sheet[roster.kept], levels),
+        design.columns,
+        design.factors,
         pd.factorize(families[roster.kept])[0],
         sex[roster.kept],
         exclusions,
-        notes,
-        levels,
+        roster.notes + notes,
+        design.levels,
+        sheets.options() | {"group": group},
     )
     study.require_counts(qc)
     return study
 
 
-def _read(source: Any, reading: Reading, labels: list[str]) -> Cohort:
+def _families(sheets: Sheets, group: str | None) -> tuple[np.ndarray, str | None]:
+    """A number for each person's family, and the `group` option that gives it."""
+    families = None
+    if group is None:
+        families = families_in([sheets.own, sheets.table])
+    elif group != "none":
+        families = group_codes(sheets.column(group))
+    if families is None:
+        sheets.roster.notes.append("No families are declared, by FID or by --data.group.")
+        return np.arange(len(sheets.table)), group
+    count = len(set(families[sheets.roster.kept]))
+    sheets.roster.notes.append(f"Groups: {count:,} families, from {group or 'FID'}.")
+    return families, group
+
+
+def _read(source: Any, reading: Reading, table: Source) -> Cohort:
     return read_genotypes(
         source,
         reading.variants,
         None if reading.region is None else str(reading.region),
         categories=reading.categories,
-        id_column=reading.id_column,
-        labels=labels,
+        reading=table,
     )
 
 

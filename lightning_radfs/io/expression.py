@@ -3,28 +3,35 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.endpoints import columns_of
 from lightning_radfs.io.files import examples, existing, kind
-from lightning_radfs.io.genotypes.matrix import LABEL_NAME
-from lightning_radfs.io.tables import ID_NAME, as_number, is_missing, read_table
-from lightning_radfs.io.tables.people import as_ids, index_by_id, indexed, unique_ids
+from lightning_radfs.io.tables import read_table
+from lightning_radfs.io.tables.cells import are_numeric, as_number, is_missing, shape
+from lightning_radfs.io.tables.columns import columns_of
+from lightning_radfs.io.tables.ids import as_ids, count_known, id_keys, unique_ids
+from lightning_radfs.io.tables.labels import FEW, find_labels
+from lightning_radfs.io.tables.options import Source
+from lightning_radfs.io.tables.people import Choice, index_by_id, require_header
 
 MAX_VALUES = 100_000_000
 
+# What GEO, cBioPortal and the counting programs write above the features' names, and beside them.
 FEATURE_HEADER = re.compile(
-    r"(gene|feature|probe|protein|transcript|hugo|ensembl|entrez|symbol|id_ref).*", re.IGNORECASE
+    r"id_ref|((gene|feature|probe(set)?|protein|transcript|hugo|ensembl|entrez|symbol|id|name)s?"
+    r"[ ._-]?)+",
+    re.IGNORECASE,
 )
-# What featureCounts, HTSeq and STAR write beside the samples and under the genes.
-GENE_ANNOTATION = re.compile(r"chr(om(osome)?)?|start|end|strand|length", re.IGNORECASE)
-READ_TALLY = re.compile(r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)")
+ANNOTATION = re.compile(
+    r"(?i)\D*(length|width|start|end|strand|chr(om(osome)?)?|gc|id|total|sum|mean)"
+)
 
 
 @dataclass(frozen=True)
@@ -35,20 +42,21 @@ class Expression:
         values: Float32, indexed by ID, with unique feature names and NaN where missing.
         annotations: The same samples' other columns, such as labels.
         notes: How the source was read.
+        features_in: `rows` or `columns`.
     """
 
     values: pd.DataFrame
     annotations: pd.DataFrame
     notes: list[str]
+    features_in: str = "columns"
 
 
 def read_expression(
     source: Any,
     features_in: str | None = None,
     *,
-    id_column: str | None = None,
     labels: Sequence[str] = (),
-    samples: pd.Index | None = None,
+    reading: Source | None = None,
     features: pd.Index | None = None,
 ) -> Expression:
     """Read a path, DataFrame, AnnData or array.
@@ -56,36 +64,34 @@ def read_expression(
     Args:
         source: An array has a row for each sample, unless `features_in` says otherwise.
         features_in: `rows` or `columns`. By default it follows from the arguments below.
-        id_column: The column of sample IDs.
         labels: Endpoints and other columns that are not features.
-        samples: IDs that are expected among the samples.
+        reading: The table's options, and the IDs that are expected among the samples.
         features: Names that are expected among the features.
     """
     if features_in not in (None, "rows", "columns"):
         raise InputError(f"features_in is rows or columns, not {features_in!r}.")
+    reading = reading or Source(columns=labels)
     from_file = isinstance(source, str | Path)
     where = str(source) if from_file else "the features"
     if (from_file and kind(Path(source)) == ".h5ad") or hasattr(source, "obs_names"):
         table, annotations = _from_anndata(source, where)
-        found = _split(table, labels, where, [])
+        found = _split(table, reading, where)
         return Expression(
             found.values, annotations.join(found.annotations, rsuffix="_"), found.notes
         )
     if from_file:
-        table = read_table(source, [id_column] if id_column else [])
+        table = read_table(source, reading)
+        require_header(reading, where)
     else:
         table = source if isinstance(source, pd.DataFrame) else _from_array(source, features_in)
     check_size(table.shape, where)
 
     is_array = not from_file and table is not source
-    if not is_array:
-        features_in = features_in or _orientation(table, labels, samples, features, from_file)
-    if features_in == "rows" and not is_array:
-        return _split(_transposed(table, where), labels, where, ["Features are in rows."])
-    if from_file:
-        table = index_by_id(table, id_column, samples, where)
-    table = indexed(table, None if from_file else id_column, samples, where)
-    return _split(table, labels, where, [])
+    if not is_array and (features_in or _orientation(table, reading, features)) == "rows":
+        found = _split(_transposed(table, reading, where), reading, where)
+        return replace(found, notes=["Features are in rows.", *found.notes], features_in="rows")
+    table = table if is_array else index_by_id(table, reading, where=where)
+    return _split(table.set_axis(as_ids(table.index)), reading, where)
 
 
 def on_features(values: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
@@ -135,62 +141,67 @@ def _from_anndata(source: Any, where: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     return table, source.obs.set_axis(ids)
 
 
-def _orientation(
-    table: pd.DataFrame,
-    labels: Sequence[str],
-    samples: pd.Index | None,
-    features: pd.Index | None,
-    from_file: bool,
-) -> str:
+def _orientation(table: pd.DataFrame, reading: Source, features: pd.Index | None) -> str:
     """Where the features are, from the axis on which the expected names lie."""
-    header = as_ids(table.columns)
-    names, title = _row_names(table)
-    for expected, on_header, on_side in (
-        (samples, "rows", "columns"),
-        (features, "columns", "rows"),
-    ):
-        if expected is not None:
-            across, down = expected.isin(header).sum(), expected.isin(names).sum()
-            # Numbered genes and numbered samples match on both axes, which settles nothing.
-            if min(across, down) < max(across, down) / 2:
-                return on_header if across > down else on_side
-    if columns_of(labels, header):
+    header, side, samples = as_ids(table.columns), _side(table, reading), reading.expected()[0]
+    in_header = count_known(header, samples)
+    counts = [(in_header, count_known(side.ids, samples))]
+    if features is not None:
+        counts.append((features.isin(side.ids).sum(), features.isin(header).sum()))
+    for rows, columns in counts:
+        # Numbered genes and numbered samples match on both axes, which settles nothing.
+        if min(rows, columns) < max(rows, columns) / 2:
+            return "rows" if rows > columns else "columns"
+    if columns_of(reading.columns, header):
         return "columns"
-    if columns_of(labels, names) or FEATURE_HEADER.fullmatch(title):
+    unclear = side.name.lower() in ("", "id", "name")
+    if columns_of(reading.columns, side.ids) or (
+        FEATURE_HEADER.fullmatch(side.name) and not unclear
+    ):
         return "rows"
     # With names to match, a wrong guess fails there, in a message that shows examples of both.
-    unmatched = labels or features is not None or (samples is not None and not across)
-    if from_file and not unmatched and title.lower() in ("", "id", "name"):
+    unmatched = reading.columns or features is not None or (len(samples) and not in_header)
+    if reading.found and not unmatched and unclear:
         raise InputError("Are the features in rows or in columns? Say so with features_in.")
     return "columns"
 
 
-def _row_names(table: pd.DataFrame) -> tuple[pd.Index, str]:
-    """The names down the side of a table, and the word above them."""
-    if _names_in_first_column(table):
-        return as_ids(table.iloc[:, 0]), str(table.columns[0])
-    return as_ids(table.index.get_level_values(0)), str(table.index.names[0] or "")
+def _side(table: pd.DataFrame, reading: Source) -> Choice:
+    """The names down the side of a table: its index, its first column or its first of text."""
+    index = Choice(str(table.index.names[0] or ""), None, as_ids(table.index.get_level_values(0)))
+    if index.name or table.index.dtype.kind != "i" or not table.shape[1]:
+        return index
+    text = (int(at) for at in np.flatnonzero(~are_numeric(table)))
+    at = next((at for at in text if _as_numbers(table.iloc[:200, at])[0] is None), None)
+    first = Choice(str(table.columns[0]), 0, as_ids(table.iloc[:, 0]))
+    sample = any(shape(first.name) == shape(str(name)) for name in table.columns[1:4])
+    sample = sample or count_known(as_ids([first.name]), reading.expected()[0])
+    titled = (reading.found and not sample) or FEATURE_HEADER.fullmatch(first.name)
+    if titled and "".join(first.ids[:200]).isdecimal() and not (first.counts_rows and at):
+        return first
+    return index if at is None else Choice(str(table.columns[at]), at, as_ids(table.iloc[:, at]))
 
 
-def _names_in_first_column(table: pd.DataFrame) -> bool:
-    counted = table.index.name is None and table.index.dtype.kind == "i" and table.shape[1] > 0
-    return counted and (
-        table.dtypes.iloc[0].kind == "O" or bool(FEATURE_HEADER.fullmatch(str(table.columns[0])))
-    )
-
-
-def _transposed(table: pd.DataFrame, where: str) -> pd.DataFrame:
+def _transposed(table: pd.DataFrame, reading: Source, where: str) -> pd.DataFrame:
     """Features in rows to features in columns, without the columns that describe the features."""
-    names, _ = _row_names(table)
-    table = table.iloc[:, int(_names_in_first_column(table)) :]
-    header = as_ids(table.columns)
-    describes = np.array(
-        [bool(GENE_ANNOTATION.fullmatch(n) or FEATURE_HEADER.match(n)) for n in header]
-    )
-    keep = ~describes if describes.mean() < 0.5 else np.ones(len(header), dtype=bool)
-    for at in np.flatnonzero([dtype.kind == "O" for dtype in table.dtypes]):
-        keep[at] &= _as_numbers(table.iloc[:200, at])[0] is not None
-    turned = pd.DataFrame(table.loc[:, keep].to_numpy().T, columns=names)
+    side, header = _side(table, reading), as_ids(table.columns)
+    if side.place is None and reading.found:
+        raise InputError(f"{where} has no column of the features' names.")
+    keep = ~header.isin(["", *reading.columns]) & (np.arange(len(header)) != side.place)
+    for at in np.flatnonzero(keep & ~are_numeric(table)):
+        keep[at] = _as_numbers(table.iloc[:200, at])[0] is not None
+    sure = id_keys(header).isin(id_keys([*reading.expected()[0], *reading.features]))
+    described = [bool(ANNOTATION.fullmatch(n) or FEATURE_HEADER.fullmatch(n)) for n in header]
+    if (described := keep & ~sure & np.array(described)).any():
+        reading.notes.append(f"Columns not taken for samples: {examples(header[described], 10)}.")
+    keep &= ~described
+    worded = keep & ~sure & ~header.str.contains(r"\d")
+    if 0 < worded.sum() < keep.sum() / 5:
+        raise InputError(
+            f"The columns {examples(header[worded], 10)} of {where} are not named like the other "
+            "samples. List annotations in --data.ignore, and samples in --data.reading.features."
+        )
+    turned = pd.DataFrame(table.loc[:, keep].to_numpy().T, columns=side.ids)
     return turned.set_axis(unique_ids(header[keep], where))
 
 
@@ -204,17 +215,16 @@ def _as_numbers(column: pd.Series) -> tuple[np.ndarray | None, list[str]]:
     return (numbers if len(words) <= (~np.isnan(numbers)).sum() else None), words
 
 
-def _split(table: pd.DataFrame, labels: Sequence[str], where: str, notes: list[str]) -> Expression:
+def _split(table: pd.DataFrame, reading: Source, where: str) -> Expression:
     """Tell the features from the columns that describe the samples."""
-    names = list(table.columns)
-    named = set(columns_of(labels, names))
-    other = np.array([name in named or _is_no_feature(name) for name in names], dtype=bool)
-    numeric = np.array([dtype.kind in "biuf" for dtype in table.dtypes], dtype=bool)
+    names, numeric, notes = as_ids(table.columns), are_numeric(table), list[str]()
+    named, other = find_labels(names, reading)
+    other |= named
     values = np.empty(table.shape, np.float32)
     values[:, numeric] = table.loc[:, numeric].to_numpy(np.float32, na_value=np.nan)
     for at in np.flatnonzero(~numeric & ~other):
         column = table.iloc[:, at]
-        numbers, words = _as_numbers(column) if column.dtype == object else (None, [])
+        numbers, words = _as_numbers(column) if is_string_dtype(column.dtype) else (None, [])
         if numbers is None:
             other[at] = True
         elif words:
@@ -223,20 +233,32 @@ def _split(table: pd.DataFrame, labels: Sequence[str], where: str, notes: list[s
             values[:, at] = numbers
     if other.all():
         raise InputError(f"There is no column of numbers in {where}.")
-    if skipped := [name for name in np.array(names, object)[other] if name not in named]:
-        notes.append(f"Columns not taken for features: {examples(skipped, 10)}.")
+    if reading.found or not re.fullmatch(r"f\d+", names[0]):  # An array holds only features.
+        other[_derived(values, np.flatnonzero(~other & ~names.isin(reading.features)))] = True
+    if len(skipped := names[other & ~named]):
+        notes.append(f"Columns not taken for features: {examples(skipped, 30)}.")
     values = values[:, ~other] if other.any() else values
     if infinite := int(np.isinf(values).sum()):
         raise InputError(
             f"{infinite:,} values in {where} are infinite, as the logarithm of 0 is. "
             "Add a small count before taking logarithms."
         )
-    features = _unique([name for name, skip in zip(names, other, strict=True) if not skip], notes)
+    features = _unique(list(names[~other]), notes)
     return Expression(pd.DataFrame(values, table.index, features), table.loc[:, other], notes)
 
 
-def _is_no_feature(name: str) -> bool:
-    return any(pattern.fullmatch(name) for pattern in (ID_NAME, LABEL_NAME, READ_TALLY))
+def _derived(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The total of the other features, and a few yes/no columns among measurements."""
+    if len(places) < 8 or len(values) < 4:
+        return places[:0]
+    top = np.nan_to_num(values[:30, places], posinf=0, neginf=0).astype(float)
+    total = np.isclose(top, top.sum(1, keepdims=True) / 2, rtol=1e-3, atol=0).all(0) & top.any(0)
+    coded = np.flatnonzero(np.isin(top, (0, 1, 2)).all(0))
+    if len(coded) <= min(FEW, len(places) / 4) and (top % 1 > 0).mean() > 0.5:
+        for at in coded:
+            counts = pd.Series(values[:, places[at]]).value_counts()
+            total[at] = len(counts) == 2 and counts.min() >= 0.1 * len(values)
+    return places[total]
 
 
 def _unique(names: list[str], notes: list[str]) -> pd.Index:

@@ -14,6 +14,7 @@ from lightning_radfs.io.align import Alignment, align
 from lightning_radfs.io.expression import on_features, read_expression
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.io.tables.options import Source
 from lightning_radfs.models.base import Autoencoder
 
 
@@ -38,11 +39,13 @@ class Prediction:
     notes: list[str]
 
 
-def aligned_genotypes(model: Autoencoder, source: Any, min_overlap: float = 0.5) -> Alignment:
+def aligned_genotypes(
+    model: Autoencoder, source: Any, min_overlap: float = 0.5, reading: Source | None = None
+) -> Alignment:
     """Read only a model's variants, and put them in its order and on its alleles."""
     wanted = pd.DataFrame(model.layout.features).rename(columns={"name": "variant"})
     wanted["frequency"] = model.layout.mean.cpu().numpy() / (model.categories - 1)
-    cohort = read_genotypes(source, wanted, categories=model.categories)
+    cohort = read_genotypes(source, wanted, categories=model.categories, reading=reading)
     if cohort.categories != model.categories:
         raise InputError(
             f"The model reads values from 0 to {model.categories - 1}, but these genotypes run "
@@ -51,7 +54,9 @@ def aligned_genotypes(model: Autoencoder, source: Any, min_overlap: float = 0.5)
     return align(cohort, wanted, min_overlap)
 
 
-def predict(model: Autoencoder, source: Any, min_overlap: float = 0.5) -> Prediction:
+def predict(
+    model: Autoencoder, source: Any, min_overlap: float = 0.5, reading: Source | None = None
+) -> Prediction:
     """Denoise, encode and score genotypes or expression, averaging over the model's learners.
 
     Whole genotype calls are more often right than any reconstruction, so they are kept, and only
@@ -59,7 +64,7 @@ def predict(model: Autoencoder, source: Any, min_overlap: float = 0.5) -> Predic
     """
     names, keep_calls = pd.Index(model.layout.features["name"]), False
     if model.categories:
-        found = aligned_genotypes(model, source, min_overlap)
+        found = aligned_genotypes(model, source, min_overlap, reading)
         cohort, alignment, notes = found.cohort, found.table, list(found.notes)
         samples, values, keep_calls = cohort.samples, cohort.dosages().T, cohort.scale == 1
         alleles = cohort.variants["effect_allele"]
@@ -69,7 +74,7 @@ def predict(model: Autoencoder, source: Any, min_overlap: float = 0.5) -> Predic
         )
         notes += ["The input holds whole calls, so only missing ones were filled in."] * keep_calls
     else:
-        given = read_expression(source, features=names).values
+        given = read_expression(source, features=names, reading=reading).values
         samples, values = given.index, on_features(given, names).to_numpy(np.float32)
         absent = ~names.isin(given.columns)
         status = np.where(absent, "absent", "matched")

@@ -2,13 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lightning_radfs.data.coding import code_endpoints, find_endpoints, require_cases
 from lightning_radfs.data.covariates import code_covariates
+from lightning_radfs.data.reading import Reading
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.endpoints import code_endpoints
 
 
-def coded(values, spec="tox"):
-    return code_endpoints(pd.DataFrame({"tox": values}), [spec], min_cases=1)
+def coded(values, spec="tox", **options):
+    table, notes = code_endpoints(pd.DataFrame({"tox": values}), [spec], Reading(**options))
+    require_cases(table, 1)
+    return table, notes
 
 
 @pytest.mark.parametrize(
@@ -31,7 +34,7 @@ def coded(values, spec="tox"):
 def test_codings(values, spec, stated):
     endpoints, notes = coded(values, spec)
     np.testing.assert_array_equal(endpoints["tox"], [1, 0, np.nan])
-    assert stated in notes[0]
+    assert stated in notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -53,13 +56,13 @@ def test_an_unclear_endpoint_is_refused(values, spec, cause):
 
 def test_names_of_endpoints_from_one_column():
     table = pd.DataFrame({"tox": [0, 1, 2, 3]})
-    endpoints, _ = code_endpoints(table, ["tox>=1", "tox>=2", "severe:tox>=3"], min_cases=1)
+    endpoints, _ = code_endpoints(table, ["tox>=1", "tox>=2", "severe:tox>=3"])
     assert endpoints.sum().to_dict() == {"tox>=1": 3, "tox>=2": 2, "severe": 1}
 
 
 def test_unnamed_endpoints_are_the_case_control_columns():
     table = pd.DataFrame({"a": [0, 1, 0], "sex": [1, 2, 1], "age": [40, 50, 61], "b": [0, 1, 2]})
-    endpoints, notes = code_endpoints(table, None, min_cases=1)
+    endpoints, notes = find_endpoints(table, Reading(), min_cases=1)
     assert list(endpoints) == ["a"]
     assert any("Not analysed: Endpoint 'b' holds 0/1/2" in note for note in notes)
 
@@ -75,13 +78,14 @@ def test_covariates_are_dummy_coded_and_of_full_rank():
             "arm": "x",
         }
     )
-    design, notes = code_covariates(table, list(table))
+    coded = code_covariates(table)
+    design, notes = coded.columns, coded.notes
     assert list(design) == ["dose", "centre=b", "centre=c"]
     np.testing.assert_array_equal(design["dose"], dose)
     assert design["centre=b"].sum() == 30
-    assert "cgy, code=2, code=3, arm=x" in notes[-1]
+    assert "cgy, code, arm" in notes[-1]
 
 
 def test_a_slip_in_a_numeric_covariate_does_not_turn_it_into_levels():
     with pytest.raises(InputError, match="mostly numbers.*'6o'"):
-        code_covariates(pd.DataFrame({"age": [*range(40, 60)] * 9 + ["6o"]}), ["age"])
+        code_covariates(pd.DataFrame({"age": [*range(40, 60)] * 9 + ["6o"]}))

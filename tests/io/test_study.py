@@ -77,7 +77,7 @@ def test_joins_that_cannot_be_trusted_are_refused(panel, tmp_path):
     counted = sheet.reset_index(drop=True)
     sheet.assign(dose=1.5).to_csv(tmp_path / "no_ids.csv", index=False)
     for arguments, cause in [
-        ((genotypes, sheet.rename(str.lower)), "'p000'.*'P000'"),
+        ((genotypes, sheet.rename(lambda p: p + "x")), "'P000x'.*'P000'"),
         ((genotypes, pd.concat([sheet, sheet[:1]])), "repeated.*'P000'"),
         ((genotypes, tmp_path / "no_ids.csv"), "never joined by position"),
         ((genotypes.to_numpy(), counted[::-1]), "has no IDs"),

@@ -58,9 +58,8 @@ def workbook(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
     sheet = book.create_sheet()
-    for row in [["Toxicity"], [], ["id", "dose", 1936, "centre"], [10500022, 1.5, 0, "north"]]:
+    for row in [["Toxicity"], [], ["id", "dose", 1936, "centre"], ["0010500022", 1.5, 0, "north"]]:
         sheet.append(row)
-    sheet["A4"].number_format = "0000000000"
     sheet.append(["1e5", 2.25, 1, "south "])
     sheet.append(["NA12878", None, "1", "north"])
     book.save(tmp_path / "table.xlsx")
@@ -111,7 +110,7 @@ def test_a_number_that_could_be_a_thousand_is_not_guessed(write):
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "t.csv.gz", "cut off"),
         (CLEAN, "t.csv.gz", "Not a gzipped file"),
         (CLEAN, "t.xlsx", "not an Excel workbook"),
-        (CLEAN.encode("utf-16"), "t.csv", "not UTF-8"),
+        (bytes(range(256)), "t.csv", "not text in"),
         ("", "t.csv", "empty"),
         ("id,y\n", "t.csv", "at least one row"),
         ("id,y\na,1\na,0\n", "t.csv", "repeated in the table: 'a'"),

@@ -130,7 +130,7 @@ def test_mistakes_are_named(small, tmp_path, monkeypatch):
     for message, sources in {
         "rows or in columns": (tmp_path / "unnamed.csv", labels.to_numpy()),
         "not an AnnData": (tmp_path / "false.h5ad", labels),
-        "No ID": (genes, labels.rename(str.lower)),
+        "No ID": (genes, labels.rename(lambda name: name + "x")),
         "repeated": (genes.rename(index={"S001": "S000"}), labels),
         "infinite": (genes.replace(genes.iloc[0, 0], -np.inf), labels),
         "'G3'.*'<0.1'": (worded, labels),

@@ -39,7 +39,9 @@ def test_ids_given_as_covariate_levels_reach_no_shareable_file(fit):
     run = fit("--data.covariates=[matched,proband]")
     with zipfile.ZipFile(run / "model.ckpt") as checkpoint:
         contents = {name: checkpoint.read(name) for name in checkpoint.namelist()}
-    shared = [run / name for name in ("risk_score.json", "risk_terms.tsv")]
+    shared = [
+        run / name for name in ("risk_score.json", "risk_terms.tsv", "report.html", "config.yaml")
+    ]
     contents |= {path.name: path.read_bytes() for path in [*shared, *run.glob("figures/*")]}
     assert [name for name, content in contents.items() if b"secret" in content.lower()] == []
 

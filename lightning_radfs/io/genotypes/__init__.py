@@ -20,7 +20,8 @@ from lightning_radfs.io.files import examples, existing, kind
 from lightning_radfs.io.genotypes.matrix import from_array, from_table
 from lightning_radfs.io.genotypes.subset import Listed, Subset
 from lightning_radfs.io.tables import read_lines, read_table
-from lightning_radfs.io.tables.people import index_by_id, indexed
+from lightning_radfs.io.tables.options import Source
+from lightning_radfs.io.tables.people import index_by_id, require_header
 
 # Module and function. Each imports its library, so it is loaded only when needed.
 READERS = {
@@ -42,8 +43,8 @@ def read_genotypes(
     region: str | None = None,
     *,
     categories: int | None = None,
-    id_column: str | None = None,
     labels: Sequence[str] = (),
+    reading: Source | None = None,
 ) -> Cohort:
     """Read genotypes from files or from memory.
 
@@ -54,19 +55,17 @@ def read_genotypes(
             `align` could match to a table of variants.
         region: Keep only `chrom` or `chrom:start-end`.
         categories: The number of genotype classes. By default 2 for numbers within 0-1, else 3.
-        id_column: The column of a table that holds the IDs.
         labels: Columns of a table that are not variants, or endpoints that use them.
+        reading: A table's options, which takes the place of `labels`.
     """
     if categories is not None and not 2 <= categories <= MAX_CATEGORIES:
         raise InputError(f"categories must be from 2 to {MAX_CATEGORIES}, not {categories}.")
-    subset = Subset.of(variants, region)
+    subset, reading = Subset.of(variants, region), reading or Source(columns=labels)
     if isinstance(source, pd.DataFrame):
-        table = indexed(source, id_column, None, "the genotypes")
-        cohort = from_table(table, subset, categories, labels)
+        table = index_by_id(source, reading, where="the genotypes", dosages=True)
+        cohort = from_table(table, subset, categories, reading)
     elif is_paths(source):
-        parts = [
-            _read(path, subset, categories, id_column, labels) for path in genotype_paths(source)
-        ]
+        parts = [_read(path, subset, categories, reading) for path in genotype_paths(source)]
         cohort = _concatenate(parts)
     else:
         cohort = source if isinstance(source, Cohort) else from_array(source, categories)
@@ -110,9 +109,7 @@ def genotype_paths(source: str | Path | Sequence[str | Path]) -> list[Path]:
     return [existing(path) for path in dict.fromkeys(paths)]
 
 
-def _read(
-    path: Path, subset: Subset, categories: int | None, id_column: str | None, labels: Sequence[str]
-) -> Cohort:
+def _read(path: Path, subset: Subset, categories: int | None, reading: Source) -> Cohort:
     if kind(path) in PLINK_TEXT:
         raise InputError(
             f"{path} is in an old text format. Convert it with: plink {PLINK_TEXT[kind(path)]} "
@@ -122,17 +119,19 @@ def _read(
         module, function = READERS[kind(path)]
         reader = getattr(import_module(f"{__name__}.{module}"), function)
         return reader(path, subset, max(categories or 3, 3))
-    table = read_table(path, [id_column] if id_column else [])
+    table = read_table(path, reading)
     header = [name.upper() for name in table.columns[:6]]
     if {"CHROM", "CHR"} & set(header) and {"POS", "BP"} & set(header):
         is_vcf = read_lines(path)[0].startswith("##fileformat=VCF")
         fix = "it is a VCF; end its name in .vcf" if is_vcf else "it needs a row for each person"
         raise InputError(f"{path} has a row for each variant: {fix}.")
-    table = index_by_id(table, id_column if id_column in table else None, where=str(path))
+    require_header(reading, str(path))
+    table = index_by_id(table, reading, where=str(path), dosages=True)
     if isinstance(table.index, pd.RangeIndex):
         table.index = pd.Index([f"row{number + 1}" for number in table.index])
+    reading.expected()  # A fault in the phenotypes must not be laid at this file's door.
     try:
-        return from_table(table, subset, categories, labels)
+        return from_table(table, subset, categories, reading)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -1,7 +1,6 @@
 """Genotypes with a row for each person: tables, PLINK .raw, DataFrames and arrays."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,34 +10,31 @@ import pandas as pd
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.codes import check_size
 from lightning_radfs.io.cohort import Cohort, variant_table
-from lightning_radfs.io.endpoints import columns_of
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.genotypes.letters import read_column
 from lightning_radfs.io.genotypes.records import NO_ALLELE, Collector, count_alleles
 from lightning_radfs.io.genotypes.subset import Subset
-from lightning_radfs.io.tables import ID_NAME
-from lightning_radfs.io.tables.people import as_ids
+from lightning_radfs.io.tables.cells import are_numeric
+from lightning_radfs.io.tables.ids import as_ids
+from lightning_radfs.io.tables.labels import VARIANT, WORD, find_labels
+from lightning_radfs.io.tables.options import Source
 
-# A 0/1 label that passed for a variant would be reported as a discovery.
-LABEL_NAME = re.compile(
-    r"pat|mat|sex|gender|age|class|label|status|case|outcome|target|group|phenotype\d*|pheno\d*",
-    re.IGNORECASE,
-)
-VARIANT_NAME = re.compile(r"rs\d|snp|var|(chr)?\w{1,2}[:_]\d", re.IGNORECASE)
 COUNTED = re.compile(r"(.+)_([ACGT]+)(?:\(/(.+)\))?")
 RAW_COUNTED = re.compile(r"(.+)_([^_(]+)(?:\(/(.+)\))?")
 
 
 def from_table(
-    table: pd.DataFrame, subset: Subset, categories: int | None, labels: Sequence[str]
+    table: pd.DataFrame, subset: Subset, categories: int | None, source: Source
 ) -> Cohort:
-    """A table indexed by ID. `labels` are endpoints or covariates, and so not variants."""
+    """A table indexed by ID. Its columns that are not variants become the cohort's labels."""
     check_size(table.shape[1], len(table))
-    names = table.columns.to_numpy(object)
-    raw = {"PAT", "MAT", "SEX"} <= set(names[:5])
-    named = np.isin(names, columns_of(labels, names)) if labels else np.zeros(len(names), bool)
-    other = named | (_named_like_labels(names) & ~table.columns.isin(subset.names or ()))
-    numeric = np.array([dtype.kind in "biuf" for dtype in table.dtypes.tolist()], dtype=bool)
+    raw = {"PAT", "MAT", "SEX"} <= set(table.columns[:5])
+    if raw:  # --recode AD adds a column for the heterozygotes of each variant.
+        table = table.loc[:, [not re.search(r"_HET(\(/.+\))?$", name) for name in table.columns]]
+    names, numeric = table.columns.to_numpy(object), are_numeric(table)
+    named, odd = find_labels(table.columns, source)
+    vouched = table.columns.isin([*(subset.names or ()), *source.features])
+    other = named | (odd & ~vouched)
     at = np.flatnonzero(numeric & ~other)
     dosages = table.iloc[:, at].to_numpy(np.float32, na_value=np.nan).T
     alleles: list[tuple[str, str]] = [("", "")] * len(at)
@@ -57,6 +53,8 @@ def from_table(
     measured = outside > 0.9 * (~np.isnan(dosages)).sum(axis=1)
     order = np.argsort(at, kind="stable")
     order = order[~measured[order]] if measured.mean() < 0.5 else order
+    if not raw and subset.names is None:
+        order = order[~_unlike_variants(names[at[order]], vouched[at[order]])]
     variants = _variants(names[at[order]], [alleles[row] for row in order], raw)
     unused = np.setdiff1d(np.arange(len(names)), at[order])
     if raw or (variants["effect_allele"] != "").any():
@@ -67,7 +65,7 @@ def from_table(
     cohort = Cohort.from_dosages(dosages[order[keep]], table.index, variants[keep], categories)
     notes = []
     if len(skipped := unused[~named[unused]]) and not raw:
-        notes.append(f"Columns not taken for variants: {examples(names[skipped], 20)}.")
+        notes.append(f"Columns not taken for variants: {examples(names[skipped], 30)}.")
     if any(other for _, other in alleles):
         notes.append("Genotypes in letters count the rarer allele, named in effect_allele.")
     elif not (variants["effect_allele"] != "").any():
@@ -75,13 +73,18 @@ def from_table(
     return replace(cohort, labels=table.iloc[:, unused], notes=tuple(notes))
 
 
-def _named_like_labels(names: np.ndarray) -> np.ndarray:
-    labels = np.array([bool(LABEL_NAME.fullmatch(n) or ID_NAME.fullmatch(n)) for n in names], bool)
-    # Among rs numbers, a name without a digit is something else.
-    plain = np.array([not re.search(r"\d|_[ACGT]+$", name) for name in names], dtype=bool)
-    if plain.any() and np.mean([bool(VARIANT_NAME.match(name)) for name in names]) > 0.75:
-        labels |= plain
-    return labels
+def _unlike_variants(names: np.ndarray, vouched: np.ndarray) -> np.ndarray:
+    """Among rs numbers a word is a label, and a name such as TOX24 or APOE4 may be either."""
+    odd = np.array([not VARIANT.search(name) for name in names], dtype=bool)
+    if not odd.any() or odd.mean() >= 0.4:
+        return np.zeros(len(names), bool)
+    odd &= ~vouched
+    if doubtful := [name for name in names[odd] if re.search(r"\d", name) and not WORD.match(name)]:
+        raise InputError(
+            f"The columns {examples(doubtful, 10)} are not named like the other variants. List "
+            "labels in --data.reading.ignore, and variants in --data.reading.features."
+        )
+    return odd
 
 
 def _variants(names: np.ndarray, alleles: list[tuple[str, str]], raw: bool) -> pd.DataFrame:
@@ -113,7 +116,7 @@ def from_array(source: Any, categories: int | None) -> Cohort:
     check_size(values.shape[1], len(values))
     people, names = as_ids(range(len(values))), [f"v{n + 1}" for n in range(values.shape[1])]
     if values.dtype.kind not in "biuf":
-        return from_table(pd.DataFrame(values, people, names), Subset(), categories, ())
+        return from_table(pd.DataFrame(values, people, names), Subset(), categories, Source())
     if np.ma.is_masked(source):
         values = np.where(source.mask, np.float32("nan"), values)
     if values.size and np.fmin.reduce(values, axis=None) < 0:

@@ -8,21 +8,24 @@ from dataclasses import dataclass
 from itertools import chain
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.tables.cells import NUMBER, is_missing, shape
+from lightning_radfs.io.tables.options import SEPARATORS, Source
 
-# In order of trust: a file with semicolons may hold decimal commas, and any may hold spaces.
-SEPARATORS = ("\t", ";", ",", "|", " ")
 SAMPLE_LINES = 40
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-BLANK = re.compile(r'(?:[\s,;|]|"")*')
+BLANK = re.compile(r'(?:[\s,;|]|"")*|```\w*')
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A table's column names, and its rows as lines that have no more cells than those."""
+    """A table's column names, and its rows as lines that have no more cells than those.
+
+    `header` is the line that holds the names. Where it is 0 there are none.
+    """
 
     separator: str
     names: list[str]
     rows: list[str]
+    header: int
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -33,31 +36,77 @@ def split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def find_layout(lines: list[str]) -> Layout:
+def find_layout(
+    lines: list[str], separator: str | None, header: int | None, source: Source
+) -> Layout:
     """Skip titles, empty rows and repeated headers; refuse a row of the wrong length."""
     numbered = [
         (number, line)
         for number, line in enumerate(lines, 1)
-        if not BLANK.fullmatch(line) and not line.startswith("##")
+        if not BLANK.fullmatch(line) and not line.startswith("##") and number >= (header or 0)
     ]
     if len(numbered) < 2:
         raise InputError("there is no table with a header and at least one row")
     # A wide table shows its shape in fewer lines.
     sample = numbered[: SAMPLE_LINES if len(numbered[-1][1]) < 5000 else SAMPLE_LINES // 3]
-    for separator in SEPARATORS:
-        if found := _header([line for _, line in sample], separator):
+    top = [line for _, line in sample]
+    for mark in [separator] if separator else _separators(top):
+        if found := _header(top, mark, bool(header)):
             start, names = found
             break
     else:
-        start, names, separator = 0, [numbered[0][1].strip(' "')], "\t"
-    rows = list(_rows(numbered[start + 1 :], numbered[start][1], names, separator))
+        start, names, mark = 0, [top[0].strip(' "')], separator or "\t"
+    below = [split(line, mark) for line in top[start + 1 :] if line != top[start]]
+    headless = header == 0 or (header is None and _is_data(names, below, source))
+    if headless:
+        start = next((at for at, x in enumerate(top) if len(split(x, mark)) == len(names)), start)
+        rows = list(_rows(numbered[start:], "", ["unnamed"] * len(names), mark))
+        return Layout(mark, [], rows, 0)
+    units = below and not below[0][0].strip() and not any(map(NUMBER.fullmatch, below[0]))
+    units = units and all(is_missing(cell) or len(cell) < 12 for cell in below[0]) and names[0]
+    skipped = 1 + bool(units and any(row[0].strip() for row in below))
+    rows = list(_rows(numbered[start + skipped :], numbered[start][1], names, mark))
     if not rows:
         raise InputError("there are no rows under the header")
-    return Layout(separator, names, rows)
+    return Layout(mark, names, rows, numbered[start][0])
 
 
-def _header(lines: list[str], separator: str) -> tuple[int, list[str]] | None:
-    """The header's place and names, if this separator makes a table of these lines."""
+def _separators(lines: list[str]) -> list[str]:
+    """In order of trust: semicolons may part decimal commas, and any cell may hold spaces."""
+    # PLINK splits on any white space, so its files mix tabs and spaces.
+    words, cells = ({len(line.split(mark)) for line in lines} for mark in (None, "\t"))
+    plink = re.match(r"#?(FID|IID|ID_1)\s|\S*\d\S* ", lines[0]) or len(cells) > 1
+    mixed = len(words) == 1 and min(words) > min(cells) and max(cells) > 1 and plink
+    return [" "] if mixed and not re.search("[,;|]", lines[0]) else list(SEPARATORS.values())
+
+
+def _is_data(names: list[str], below: list[list[str]], source: Source) -> bool:
+    """Whether the supposed header is a person: each of its cells is like those under it."""
+
+    def like(at: int, cell: str) -> bool:
+        column = [row[at] for row in below if at < len(row)]
+        if at and (is_missing(cell) or NUMBER.fullmatch(cell)):
+            return True
+        return shape(cell) in map(shape, column)
+
+    if not names[0] or is_missing(names[0]):
+        return False
+    if all(like(at, cell) for at, cell in enumerate(names[:50])):
+        return len(names) > 1 and bool(below)
+    return (
+        not NUMBER.fullmatch(names[0])
+        and names[0] in source.expected()[0]
+        and (
+            below != [] and below[0][0].strip() in source.expected()[0] and names[0].lower() != "id"
+        )
+    )
+
+
+def _header(lines: list[str], separator: str, first: bool) -> tuple[int, list[str]] | None:
+    """The header's place and names, if this separator makes a table of these lines.
+
+    With `first`, the header is known to be the first line.
+    """
     if separator != " " and sum(separator in line for line in lines) < 2:
         return None
     rows = [split(line, separator) for line in lines]
@@ -67,10 +116,12 @@ def _header(lines: list[str], separator: str) -> tuple[int, list[str]] | None:
     filled = [len(row) - row.count("") for row in rows]
     for at, row in enumerate(rows[:-1]):
         unnamed_ids = not row[0] and filled[at] == width - 1
-        if len(row) < width - 1 or not (unnamed_ids or filled[at] > max(1, max(filled) / 2)):
+        if len(row) < width - 1 or not (
+            first or unnamed_ids or filled[at] > max(1, max(filled) / 2)
+        ):
             continue
         doubtful = filled[at] < filled[at + 1] or lines[at].startswith("#") or separator == " "
-        if doubtful and _names_columns(rows[at + 1], rows[at + 2 :]):
+        if doubtful and not first and _names_columns(rows[at + 1], rows[at + 2 :]):
             continue
         names = [cell.strip() for cell in row]
         if len(names) < width and any(len(r) == width and r[-1].strip() for r in rows[at + 1 :]):
@@ -90,14 +141,13 @@ def _names_columns(row: list[str], below: list[list[str]]) -> bool:
     words = [cell.strip().casefold() for cell in row[:50]]
     if words[0].lstrip("#") in ("id", "fid", "iid", "sample"):
         return True
-    if any(NUMBER.fullmatch(word) or word in ("na", "nan") for word in words):
+    if not words[0] or any(NUMBER.fullmatch(word) or word in ("na", "nan") for word in words):
         return False
     columns = [{r[at].strip().casefold() for r in below if at < len(r)} for at in range(len(words))]
     if any(word in column for word, column in zip(words, columns, strict=True) if word):
         return False
     # IDs such as "P1" over "P2" are data.
-    shape = re.sub(r"\d+", "0", words[0])
-    return bool(below) and all(re.sub(r"\d+", "0", cell) != shape for cell in columns[0])
+    return bool(below) and shape(words[0]) not in map(shape, columns[0])
 
 
 def _rows(
@@ -115,7 +165,9 @@ def _rows(
             yield line
             continue
         cells = split(line, separator)
-        if len(cells) >= named and not "".join(cells[len(names) :]).strip():
+        if separator == "\t" and names[0] == "FID" and len(line.split()) == len(names):
+            yield "\t".join(line.split())
+        elif len(cells) >= named and not "".join(cells[len(names) :]).strip():
             yield line if len(cells) <= len(names) else _join(cells[: len(names)], separator)
         elif line.startswith("#"):
             continue

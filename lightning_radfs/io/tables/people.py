@@ -1,167 +1,262 @@
-"""Finding the IDs in a table of people."""
+"""Finding the IDs in a table of people, and joining on them."""
 
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples, find_column
-from lightning_radfs.io.tables import ID_NAME, as_number, is_missing, read_table
+from lightning_radfs.io.tables import read_table
+from lightning_radfs.io.tables.cells import are_numeric, as_number, is_missing
+from lightning_radfs.io.tables.columns import columns_of
+from lightning_radfs.io.tables.ids import as_ids, count_known, respelled, unique_ids
+from lightning_radfs.io.tables.options import Source
+
+MAX_LOST = 0.2
+# A column that runs 1, 2, 3 under any other name may well hold the IDs.
+COUNTER = re.compile(r"(s\.? ?)?n[or°]?\.?|num(ber)?|#|x|row.*|line|index|obs|serial|\.\.\.1", re.I)
+CALL = re.compile(r"[ACGTBDIN]{1,2}|.[/| ].")
 
 
-def as_ids(values: Any) -> pd.Index:
-    """IDs as text. A whole number that pandas holds as a float loses its ".0"."""
-    cells = pd.Index(values, dtype=object).tolist()
-    ids = [cell.strip() if type(cell) is str else _as_id(cell) for cell in cells]
-    # macOS and Windows store an accent in different ways.
-    return pd.Index(ids if "".join(ids).isascii() else [normalize("NFC", i) for i in ids], object)
+@dataclass(frozen=True)
+class Choice:
+    """IDs that a table offers, from the column at `place` or, if that is None, from its index."""
 
+    name: str
+    place: int | None
+    ids: pd.Index
 
-def _as_id(cell: Any) -> str:
-    if type(cell) is int or (isinstance(cell, float) and cell.is_integer()):
-        return str(int(cell))
-    return "" if pd.isna(cell) else str(cell).strip()
-
-
-def unique_ids(values: Any, where: str) -> pd.Index:
-    """IDs as text, none of them empty or repeated."""
-    ids = as_ids(values)
-    if "" in ids:
-        raise InputError(f"Person {list(ids).index('') + 1} in {where} has no ID.")
-    if not ids.is_unique:
-        repeated = ids[ids.duplicated()].unique()
-        raise InputError(
-            f"IDs are repeated in {where}: {examples(repeated)} ({len(repeated)} IDs)."
-        )
-    return ids
+    @property
+    def counts_rows(self) -> bool:
+        """Whether these are row numbers, as R, pandas and people write them."""
+        ids = self.ids[self.ids != ""]
+        unnamed = self.name.lower() in ("", "unnamed: 0")
+        if not (unnamed or COUNTER.fullmatch(self.name)) or not "".join(ids).isdecimal():
+            return False
+        numbers = np.unique(ids.to_numpy().astype(float))
+        return bool(len(numbers) == len(ids) and numbers[-1] <= 1.25 * len(ids))
 
 
 def index_by_id(
     table: pd.DataFrame,
-    id_column: str | None = None,
+    source: Source | None = None,
     known: pd.Index | None = None,
     where: str = "the table",
+    *,
+    dosages: bool = False,
 ) -> pd.DataFrame:
-    """Index a table by its ID column: the one named, or else the one with most `known` IDs.
+    """Index a table by its IDs: the column named, else IID, else the one with the `known` IDs.
 
-    Without either, it is IID (FID_IID if that repeats), a column named like an ID, or a first
-    column that holds no measurements. A table with none of them is returned as it is.
+    Without `known` it is the first column of distinct words or whole numbers. Among `dosages`,
+    such numbers may stand anywhere. A table that offers no IDs keeps its index.
     """
-    choices = _choices(table, id_column, known is not None)
+    source = source or Source()
+    source.is_table = True
+    table = table.reset_index() if table.index.nlevels > 1 else table
+    table = table.set_axis(pd.Index([str(name) for name in table.columns], object), axis=1)
+    choices = _declared(table, source, known) or _offered(table, source, known is not None, dosages)
     if not choices:
         return table
-    if known is not None:
-        # Row numbers, as R and pandas write them, can match numeric IDs by accident.
-        named = [c for c in choices if not _numbers_rows(table.columns[c[0][0]], c[1])]
-        choices = [c for c in named if known.isin(c[1]).any()] or choices
-        choices.sort(key=lambda choice: -known.isin(choice[1]).sum())
-    used, ids = choices[0]
-    table = table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), used[-1:])]
+    chosen = _first(choices, source) if known is None else _matching(choices, known, source, where)
+    if chosen.place is not None:
+        source.conclude(id_column=chosen.name)
+    spent = [c.place for c in choices if c.place is not None and (c is chosen or c.counts_rows)]
+    table, ids = table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), spent)], chosen.ids
     if len(ids) > 2 and ids[-1].casefold().rstrip(":") in ("total", "totals", "sum"):
         table, ids = table.iloc[:-1], ids[:-1]
+        source.notes.append("A row of totals under the table was left out.")
     if "" in ids:  # Rows left empty but for a formula or a stray mark.
-        empty = (ids == "") & table.map(is_missing).all(axis=1).to_numpy()
+        empty = ids == ""
+        empty[empty] = table[empty].map(is_missing).all(axis=1).to_numpy()
         table, ids = table[~empty], ids[~empty]
+    _refuse_visits(table, ids, where)
     return table.set_axis(unique_ids(ids, where))
 
 
-def _numbers_rows(name: str, ids: pd.Index) -> bool:
-    counts = (as_ids(range(start, start + len(ids))) for start in (0, 1))
-    return name.lower() in ("", "unnamed: 0") and any(map(ids.equals, counts))
+def require_header(source: Source, where: str) -> None:
+    """Refuse a matrix whose first line is data, as its columns would have no names."""
+    if source.found.get("header") == 0:
+        raise InputError(
+            f"{where} has no header: its first line is like the others. Add the columns' names, "
+            f"or give {source.flag}header 1 if they are there."
+        )
 
 
-def _choices(
-    table: pd.DataFrame, id_column: str | None, any_text: bool
-) -> list[tuple[list[int], pd.Index]]:
-    """The columns that could identify people and the IDs that they give, likeliest first."""
-    names = [str(name) for name in table.columns]
+def _column(table: pd.DataFrame, at: int) -> Choice:
+    return Choice(table.columns[at], at, as_ids(table.iloc[:, at]))
 
-    def column(at: int) -> tuple[list[int], pd.Index]:
-        return [at], as_ids(table.iloc[:, at])
 
-    if id_column:
-        return [column(names.index(find_column(id_column, names)))]
+def _declared(table: pd.DataFrame, source: Source, known: pd.Index | None) -> list[Choice]:
+    """The IDs that the user, a DataFrame's own index or the file's format names."""
+    names, wanted = list(table.columns), source.options.id_column
     upper = [name.upper().lstrip("#") for name in names]
-    choices = []
+    own_index = table.index.name is not None or table.index.dtype.kind not in "iu"
+    present = wanted is not None and wanted.casefold() in map(str.casefold, names)
+    if wanted and not present and not own_index and known is not None:
+        find_column(wanted, names)
+    if wanted is not None and present and wanted.upper() not in ("IID", "ID_2"):
+        return [_column(table, names.index(find_column(wanted, names)))]
+    if own_index and not present:
+        return [Choice(str(table.index.name), None, as_ids(table.index))]
     for family, person in (("FID", "IID"), ("ID_1", "ID_2")):
-        if family in upper and person in upper:
-            used = [upper.index(family), upper.index(person)]
-            people = column(used[1])[1]
-            if people.is_unique and not any_text:
-                return [(used, people)]
-            both = [(used, people), (used, column(used[0])[1] + "_" + people)]
-            choices += both if people.is_unique or not both[1][1].is_unique else both[::-1]
-    if choices and not any_text:
-        return choices
-    likely = [column(at) for at, name in enumerate(names) if ID_NAME.fullmatch(name.lstrip("#"))]
-    choices += sorted(
-        likely, key=lambda c: (_numbers_rows(names[c[0][0]], c[1]), not c[1].is_unique)
-    )
-    if names and _identifies(table.iloc[:, 0]):
-        choices.append(column(0))
-    if any_text:
-        others = map(column, np.flatnonzero(table.dtypes.to_numpy() == "object")[:50])
-        choices += [choice for choice in others if choice[1].nunique() > 0.9 * len(table)]
+        if person in upper:
+            forms = [people := _column(table, upper.index(person))]
+            if family in upper:
+                families = as_ids(table.iloc[:, upper.index(family)])
+                forms.append(replace(people, ids=families + "_" + people.ids))
+            found = [0 if known is None else known.isin(form.ids).sum() for form in forms]
+            best = max(range(len(forms)), key=lambda at: (found[at], forms[at].ids.is_unique))
+            if known is None or present or found[best] or count_known(people.ids, known):
+                return [forms[best]]
+    return []
+
+
+def _offered(table: pd.DataFrame, source: Source, joining: bool, dosages: bool) -> list[Choice]:
+    """The columns that could identify people, and an index of numbers."""
+    width, numeric = table.shape[1], are_numeric(table)
+    start = 200 if joining else 10 if dosages else 1
+    places = {*np.flatnonzero(~numeric)[:50], *range(min(start, width))}
+    places |= {width - 1} if width and (joining or dosages) else set()
+    places |= set(np.flatnonzero(table.columns.str.upper() == "ID")) if width else set()
+    labels, choices = set(columns_of(source.columns, table.columns)), []
+    for at in sorted(places):
+        column = table.iloc[:, at]
+        if table.columns[at] not in labels and _identifies(column, table.columns[at], joining):
+            choices.append(_column(table, int(at)))
+    if not (joining or dosages) and width > 1 and choices and choices[0].counts_rows:
+        second = numeric[1] and _identifies(table.iloc[:, 1], "", False)
+        choices += [_column(table, 1)] if second and "id" in table.columns[1].lower() else []
+    if "header" not in source.found:  # A DataFrame, whose numbers are features unless named ID.
+        if not (joining or dosages):
+            choices = [c for c in choices if not numeric[c.place] or c.name.upper().endswith("ID")]
+        choices.append(Choice("", None, as_ids(table.index)))
     return choices
 
 
-def _identifies(column: pd.Series) -> bool:
+def _identifies(column: pd.Series, name: str, repeats: bool) -> bool:
     """Whether a column is mostly distinct words or whole numbers, as calls and dosages are not."""
     cells = column.dropna().unique()
-    numbers = np.array([as_number(cell) for cell in cells[:200]])
-    return len(cells) > max(3, len(column) / 2) and not (numbers % 1 > 0).any()
+    if name.upper() == "ID" or len(cells) <= len(column) / (20 if repeats else 2):
+        return name.upper() == "ID"
+    numbers = np.array([as_number(cell) for cell in cells[:50]])
+    if np.isnan(numbers).mean() > 0.5:
+        return not all(is_missing(cell) or CALL.fullmatch(str(cell)) for cell in cells[:50])
+    return bool((numbers > 2).any()) and not (numbers % 1 > 0).any()
 
 
-def indexed(
-    frame: pd.DataFrame, id_column: str | None, known: pd.Index | None, where: str
-) -> pd.DataFrame:
-    """A user's DataFrame with text IDs: its index, unless that counts rows beside an ID column."""
-    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
-    if frame.index.nlevels > 1:
-        return index_by_id(frame.reset_index(), id_column, known, where)
-    counted = frame.index.name is None and frame.index.dtype.kind == "i"
-    has_ids = any(ID_NAME.fullmatch(name.lstrip("#")) for name in frame.columns)
-    worded = (
-        frame.shape[1] > 1 and frame.dtypes.iloc[0] == "object" and _identifies(frame.iloc[:, 0])
-    )
-    if id_column in frame.columns or (counted and (has_ids or worded)):
-        by_column = index_by_id(frame, id_column if id_column in frame else None, known, where)
-        if known is None or id_column in frame or known.isin(by_column.index).any():
-            return by_column
-    return frame.set_axis(unique_ids(frame.index, where))
+def _first(choices: list[Choice], source: Source) -> Choice:
+    """A matrix's own IDs: those that the study's other tables hold, else the first distinct."""
+    if len(choices) == 1:
+        return choices[0]
+    expected = source.expected()[0]
+    found = [count_known(choice.ids, expected) for choice in choices]
+
+    def doubts(at: int) -> tuple[bool, ...]:
+        choice, rare = choices[at], found[at] < max(found) / 2
+        unnamed = choice.name.upper() != "ID"
+        return rare, not choice.ids.is_unique and unnamed, choice.counts_rows, unnamed
+
+    return choices[min(range(len(choices)), key=doubts)]
 
 
-def read_people(source: Any, samples: pd.Index, id_column: str | None = None) -> pd.DataFrame:
-    """A path, DataFrame or Series as a table indexed by ID. Arrays follow `samples`."""
-    where = "the phenotypes"
-    if isinstance(source, str | Path):
-        where = str(source)
-        table = read_table(source, [id_column] if id_column else [])
-        table = index_by_id(table, id_column, samples, where)
-        if isinstance(table.index, pd.RangeIndex):
+def _matching(choices: list[Choice], known: pd.Index, source: Source, where: str) -> Choice:
+    """The one reading under which a table joins the known IDs."""
+    if len(choices) == 1:
+        return choices[0]
+    exact = max(known.isin(choice.ids).sum() for choice in choices)
+    scored = [(count_known(c.ids, known), c) for c in choices if c.ids.nunique() >= exact / 2]
+    most = max(count for count, _ in scored)
+    if not most:
+        return _first(choices, Source())
+    viable = [c for count, c in sorted(scored, key=lambda pair: -pair[0]) if count >= most / 2]
+    viable = [c for c in viable if c.ids[c.ids != ""].is_unique] or viable[:1]
+    best, *others = [choice for choice in viable if not choice.counts_rows] or viable
+    if best.counts_rows and best.place is not None:
+        others += [c for c in choices if c.ids.is_unique and re.search(r"[^\W\d]", c.ids[0])]
+    joined = respelled(best.ids, known, where) if others else best.ids
+    for other in others:
+        theirs = respelled(other.ids, known, where)
+        if ((joined != theirs) & (joined.isin(known) | theirs.isin(known))).any():
             raise InputError(
-                f"{where} has no ID column, and people are never joined by position. "
-                "Add one, or name it with --data.reading.id_column."
+                f"The IDs in {where} could be {best.name!r} ({examples(best.ids)}) or "
+                f"{other.name!r} ({examples(other.ids)}), and the joins differ; the samples are "
+                f"{examples(known)}. Choose with {source.flag}id_column."
             )
-    elif isinstance(source, pd.Series):
-        name = "phenotype" if source.name is None else source.name
-        table = indexed(source.to_frame(name), None, samples, where)
-    elif isinstance(source, pd.DataFrame):
-        table = indexed(source, id_column, samples, where)
-    else:
-        table = _by_position(np.asarray(source), samples)
-    if not samples.isin(table.index).any():
+    return best
+
+
+def _refuse_visits(table: pd.DataFrame, ids: pd.Index, where: str) -> None:
+    """Name a table in which many people have several rows that a column tells apart."""
+    if ids.is_unique or ids[ids.duplicated()].nunique() < max(2, ids.nunique() / 10):
+        return
+    columns = [table.iloc[:, at] for at in range(min(table.shape[1], 50))]
+    if apart := [c for c in columns if pd.MultiIndex.from_arrays([ids, c]).is_unique]:
         raise InputError(
-            f"No ID in {where} ({examples(table.index)}) is among those of the samples "
-            f"({examples(samples)})."
+            f"{where} has a row for each visit: {len(ids):,} rows for {ids.nunique():,} people, "
+            f"whose IDs are repeated and told apart by {min(apart, key=pd.Series.nunique).name!r}. "
+            "Give a row for each person, such as the worst grade."
+        )
+
+
+def read_people(
+    given: Any, samples: pd.Index, source: Source | None = None, max_lost: float = MAX_LOST
+) -> pd.DataFrame:
+    """A path, DataFrame or Series, indexed by ID as `samples` spell it. Arrays follow `samples`."""
+    source, where = source or Source(), "the phenotypes"
+    source.expected = lambda: (samples, [])
+    if isinstance(given, str | Path):
+        where, given = str(given), read_table(given, source)
+    elif isinstance(given, pd.Series):
+        given = given.to_frame("phenotype" if given.name is None else given.name)
+    elif not isinstance(given, pd.DataFrame):
+        return _by_position(np.asarray(given), samples)
+    table = index_by_id(given, source, samples, where)
+    if isinstance(table.index, pd.RangeIndex):
+        raise InputError(
+            f"{where} has no ID column, and people are never joined by position. "
+            f"Add one, or name it with {source.flag}id_column."
+        )
+    ids = respelled(table.index, samples, where)
+    if near := int((ids != table.index).sum()):
+        source.notes.append(
+            f"{near:,} IDs were joined one to one although they differ in letter case, leading "
+            "zeros, number format or a family ID."
         )
     rows = as_ids(range(len(samples)))
-    if samples.equals(rows) and set(table.index) == set(as_ids(range(1, len(samples) + 1))):
+    if samples.equals(rows) and set(ids) == set(as_ids(range(1, len(samples) + 1))):
         raise InputError(f"The samples are numbered from 0, but {where} from 1. Give both IDs.")
-    return table
+    strangers, unjoined = ids[~ids.isin(samples)], samples[~samples.isin(ids)]
+    fewer = min(len(ids), len(samples))
+    if (lost := min(len(strangers), len(unjoined))) == fewer:
+        raise InputError(
+            f"No ID in {where} ({examples(ids)}) is among those of the samples "
+            f"({examples(samples)})."
+        )
+    if lost > max(2, max_lost * fewer):
+        raise InputError(
+            f"{lost:,} of {fewer:,} people are lost in the join: {where} has IDs such as "
+            f"{examples(strangers)}, and the samples {examples(unjoined)}. Correct the IDs, or "
+            f"allow more than {max_lost:.0%} with --data.reading.max_lost."
+        )
+    return table.set_axis(ids)
+
+
+def preview(given: Any, source: Source) -> tuple[pd.Index, list[str]]:
+    """Whatever in a table could be an ID, and the names of its columns."""
+    if isinstance(given, str | Path):
+        given = read_table(given, source := replace(source, any_sheet=True))
+    if not isinstance(given, pd.DataFrame | pd.Series):
+        return source.expected()
+    table = pd.DataFrame(given)
+    table = table.reset_index() if table.index.nlevels > 1 else table
+    table = table.set_axis(pd.Index([str(name) for name in table.columns], object), axis=1)
+    choices = _declared(table, source, None) or _offered(table, source, False, True)
+    choices = [choice for choice in choices if not choice.counts_rows] or choices
+    return as_ids([name for c in choices for name in c.ids if name]).unique(), list(table.columns)
 
 
 def _by_position(values: np.ndarray, samples: pd.Index) -> pd.DataFrame:
