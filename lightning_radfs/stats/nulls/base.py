@@ -91,6 +91,11 @@ class NullModel(ABC):
         return self
 
     @property
+    def skew(self) -> Tensor:
+        """The slope of each person's `weight` in their linear predictor."""
+        return self.weight * 0
+
+    @property
     def controls(self) -> Tensor:
         return self.known & ~self.cases
 

@@ -38,6 +38,10 @@ class Logistic(NullModel):
         self.residual = self.cases.double() - self.risk
         self.weight = self.risk * (-self.logit).sigmoid()
 
+    @property
+    def skew(self) -> Tensor:
+        return self.weight * (1 - 2 * self.risk)
+
     def given(self, more: Tensor) -> Self:
         return type(self)(self.outcome, torch.cat([self.covariates, more.double()], dim=1))
 

@@ -1,0 +1,59 @@
+"""Tests of a set of variants together, from their scores and the scores' covariance.
+
+References:
+    Wu et al. (2011). Rare-variant association testing for sequencing data with the sequence kernel
+    association test. Am J Hum Genet 89.
+    Kuonen (1999). Saddlepoint approximations for distributions of quadratic forms in normal
+    variables. Biometrika 86.
+    Liu and Xie (2020). Cauchy combination test. J Am Stat Assoc 115.
+"""
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import gammaincc, log_ndtr, logsumexp
+
+# Rare alleles mostly do harm, and mostly in one direction; the weights follow that.
+HARMFUL = 0.9
+BURDEN = 0.8
+
+
+def rarity_weights(frequency: np.ndarray) -> np.ndarray:
+    """SKAT's default, the Beta(1, 25) density, scaled to 1 at a frequency of 0."""
+    return (1 - frequency) ** 24
+
+
+def log_p_variance_component(z: np.ndarray, covariance: np.ndarray) -> float:
+    """SKAT, from each variant's normal score and the covariance of the weighted scores."""
+    return log_mixture_tail(float(covariance.diagonal() @ z**2), np.linalg.eigvalsh(covariance))
+
+
+def log_mixture_tail(statistic: float, scales: np.ndarray) -> float:
+    """The log chance that a sum of χ² variables with these scales passes `statistic`.
+
+    >>> round(math.exp(log_mixture_tail(18.307, np.ones(10))), 3)
+    0.05
+    """
+    if statistic <= 0 or scales.max() <= 0:
+        return 0.0
+    q, scales = statistic / scales.max(), scales.clip(min=0) / scales.max()
+    mean, variance = scales.sum(), 2 * scales @ scales
+    if q < mean + 0.1 * variance**0.5:  # The saddlepoint is 0/0 at the mean.
+        rate = mean / variance
+        return math.log(gammaincc(mean * rate, q * rate))
+    tilt = brentq(lambda t: (scales / (1 - t * scales)).sum() - q, 0, 1 - 0.5 / q, xtol=1e-14)
+    root = math.sqrt(tilt * q + np.log1p(-tilt * scales).sum())
+    wald = tilt * math.sqrt(np.square(scales / (1 - tilt * scales)).sum() / 2)
+    return float(log_ndtr(-root - math.log(wald / root) / root))
+
+
+def log_p_combined(z_burden: float, log_p_spread: float) -> float:
+    """One p-value from the burden's score and the variance-component test, by Cauchy's method."""
+    sides = log_ndtr(-z_burden) - math.log(HARMFUL), log_ndtr(z_burden) - math.log(1 - HARMFUL)
+    log_p, weights = np.array([min(sides), log_p_spread]), np.array([BURDEN, 1 - BURDEN])
+    if log_p.min() < -20:
+        return float(-logsumexp(-log_p, b=weights))
+    # A p-value of 1, which counts can give, would cancel the other test whatever it says.
+    statistic = weights @ (1 / np.tan(np.pi * np.exp(log_p).clip(max=0.99)))
+    return math.log(math.atan2(1, statistic) / math.pi)
