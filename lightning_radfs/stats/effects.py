@@ -9,41 +9,61 @@ people, so every endpoint shares a few matrix products with the genotypes.
 from collections.abc import Sequence
 
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from lightning_radfs.stats.missing import centred, observed
 from lightning_radfs.stats.nulls.base import NullModel
-from lightning_radfs.stats.panel import Panel
-from lightning_radfs.stats.sources import Spread, serially
 
 
-def cumulants(panel: Panel, nulls: Sequence[NullModel], spread: Spread = serially) -> Tensor:
-    """`[endpoints, 3, variants]`: S, V and k, among the people who have a call."""
-    bases = [null.basis for null in nulls]
-    owner = torch.block_diag(*(basis.new_ones(basis.shape[1], 1) for basis in bases)).float()
-    parts = [torch.stack([getattr(n, a) for n in nulls], 1) for a in ("skew", "weight", "residual")]
-    columns, count = torch.cat([*parts, *bases], dim=1).float(), len(nulls)
-    cuts = [count, 2 * count, 3 * count]
+class Cumulants:
+    """S, V and k of rows of values against several endpoints, as `[endpoints, 3, rows]`.
 
-    def of(block: slice) -> Tensor:
-        dosages = panel.genotypes[block]
-        called = observed(dosages) @ columns if dosages.sum().isnan() else columns.sum(0)[None]
+    Where a model holds terms that its `basis` does not, such as strata, V is scaled to agree with
+    the model's own on the `typical` rows.
+    """
+
+    def __init__(self, nulls: Sequence[NullModel], typical: Tensor) -> None:
+        bases = [null.basis for null in nulls]
+        parts = [getattr(null, name)[:, None] for name in ("skew", "weight", "residual") for null in nulls]
+        self.columns, self.count = torch.cat([*parts, *bases], dim=1).float(), len(nulls)
+        self.owner = torch.block_diag(*(b.new_ones(b.shape[1], 1) for b in bases)).float()
+        self.scale = self.columns.new_ones(self.count)
+        own = torch.stack([null.scores(typical).information for null in nulls])
+        self.scale = (own / self.of(typical)[:, 1]).nanmean(1).nan_to_num(1).float()
+
+    def of(self, dosages: Tensor) -> Tensor:
+        """Among the people who have a call in each row."""
+        called = observed(dosages) @ self.columns if dosages.sum().isnan() else None
         values = centred(dosages)
-        skew0, mass, residual0, basis0 = called.tensor_split(cuts, dim=1)
-        skew1, weight1, residual1, basis1 = (values @ columns).tensor_split(cuts, dim=1)
         power = values.square()
-        skew2, weight2 = (power @ columns[:, : 2 * count]).chunk(2, dim=1)
-        skew3 = power.mul_(values) @ columns[:, :count]
-        mean = weight1 / mass
+        first, second = values @ self.columns, power @ self.columns[:, : 2 * self.count]
+        third = power.mul_(values) @ self.columns[:, : self.count]
+        return self._from_sums(first, second, third, called)
+
+    def of_sparse(self, rows: csr_array) -> Tensor:
+        columns = self.columns.cpu().numpy()
+        sums = (torch.from_numpy(rows.power(n) @ columns).to(self.columns) for n in (1, 2, 3))
+        return self._from_sums(*sums)
+
+    def _from_sums(
+        self, first: Tensor, second: Tensor, third: Tensor, called: Tensor | None = None
+    ) -> Tensor:
+        """From the products of the `columns` with each power of the values."""
+        called = self.columns.sum(0)[None] if called is None else called
+        cuts = [self.count, 2 * self.count, 3 * self.count]
+        skew0, mass, residual0, basis0 = called.tensor_split(cuts, dim=1)
+        skew1, weight1, residual1, basis1 = first.tensor_split(cuts, dim=1)
+        skew2, weight2, *_ = second.tensor_split(cuts, dim=1)
+        mean = (weight1 / mass).nan_to_num(0, 0, 0)
         total = weight2 - mean * weight1
-        third = skew3 - 3 * mean * skew2 + 3 * mean**2 * skew1 - mean**3 * skew0
-        variance = total - (basis1 - (mean.nan_to_num() @ owner.T) * basis0).square() @ owner
-        variance = variance.where(variance > 1e-4 * total + 1e-6, torch.nan)
+        third = third[:, : self.count] - 3 * mean * skew2 + 3 * mean**2 * skew1 - mean**3 * skew0
+        variance = total - (basis1 - (mean @ self.owner.T) * basis0).square() @ self.owner
+        variance = variance.where(variance > 1e-4 * total + 1e-6, torch.nan) * self.scale
         # The row's own intercept moves everyone's weight, if the called are short of cases.
         variance *= (1 + residual0 * skew0 / mass**2).clamp(min=0.1)
-        return torch.stack([residual1 - mean * residual0, variance, third / total])
-
-    return torch.cat(spread(of, panel.blocks), dim=1).permute(2, 0, 1).double()
+        found = torch.stack([residual1 - mean * residual0, variance, third / total])
+        return found.permute(2, 0, 1).double()
 
 
 def approximate(score: Tensor, variance: Tensor, skew: Tensor) -> Tensor:

@@ -19,11 +19,6 @@ HARMFUL = 0.9
 BURDEN = 0.8
 
 
-def rarity_weights(frequency: np.ndarray) -> np.ndarray:
-    """SKAT's default, the Beta(1, 25) density, scaled to 1 at a frequency of 0."""
-    return (1 - frequency) ** 24
-
-
 def log_p_variance_component(z: np.ndarray, covariance: np.ndarray) -> float:
     """SKAT, from each variant's normal score and the covariance of the weighted scores."""
     return log_mixture_tail(float(covariance.diagonal() @ z**2), np.linalg.eigvalsh(covariance))
@@ -48,12 +43,12 @@ def log_mixture_tail(statistic: float, scales: np.ndarray) -> float:
     return float(log_ndtr(-root - math.log(wald / root) / root))
 
 
-def log_p_combined(z_burden: float, log_p_spread: float) -> float:
-    """One p-value from the burden's score and the variance-component test, by Cauchy's method."""
-    sides = log_ndtr(-z_burden) - math.log(HARMFUL), log_ndtr(z_burden) - math.log(1 - HARMFUL)
-    log_p, weights = np.array([min(sides), log_p_spread]), np.array([BURDEN, 1 - BURDEN])
-    if log_p.min() < -20:
-        return float(-logsumexp(-log_p, b=weights))
+def log_p_combined(z_burden: np.ndarray, log_p_spread: np.ndarray) -> np.ndarray:
+    """Each set's p-value from its burden's score and its variance component, by Cauchy's method."""
+    raised, lowered = log_ndtr(-z_burden), log_ndtr(z_burden)
+    log_p_burden = np.minimum(raised - math.log(HARMFUL), lowered - math.log(1 - HARMFUL))
+    log_p, weights = np.stack([log_p_burden, log_p_spread], -1), np.array([BURDEN, 1 - BURDEN])
     # A p-value of 1, which counts can give, would cancel the other test whatever it says.
-    statistic = weights @ (1 / np.tan(np.pi * np.exp(log_p).clip(max=0.99)))
-    return math.log(math.atan2(1, statistic) / math.pi)
+    statistic = 1 / np.tan(np.pi * np.exp(log_p.clip(-30, -0.01))) @ weights
+    far = -logsumexp(-log_p, axis=-1, b=weights)
+    return np.where(far < -20, far, np.log(np.arctan2(1, statistic) / np.pi))
