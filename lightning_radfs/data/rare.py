@@ -25,7 +25,7 @@ class RareSets:
 
     Attributes:
         variants: The rare variants, with `frequency`, that of the minor allele, and `flipped`,
-            whether that is the other allele.
+            whether that is the other allele, and their `order` in the file.
         dosages: `[variants, people]` minor alleles. A missing call has the variant's mean.
         sets: Columns `name`, `chrom`, `start` and `end`; 0 where there are no positions.
         members: `[sets, variants]`, 1 where a set holds a variant.
@@ -118,7 +118,7 @@ def rare_variants(cohorts: list[Cohort]) -> tuple[pd.DataFrame, sparse.csr_array
         table = cohort.variants.assign(
             frequency=np.minimum(means, top - means) / top, flipped=means > top / 2
         )
-        tables.append(table[~np.isnan(means)])
+        tables.append(table.assign(order=table.get("order", table.index))[~np.isnan(means)])
     variants, dosages = pd.concat(tables, ignore_index=True), sparse.vstack(blocks, format="csr")
     fill = np.repeat(variants.frequency.to_numpy() * top, np.diff(dosages.indptr))
     np.copyto(dosages.data, fill, where=np.isnan(dosages.data), casting="same_kind")
@@ -126,14 +126,16 @@ def rare_variants(cohorts: list[Cohort]) -> tuple[pd.DataFrame, sparse.csr_array
 
 
 def _windows(variants: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
-    """Runs of neighbours that overlap by half. Variants without a position have no neighbours."""
-    pos = variants.pos.to_numpy()
-    for chrom, rows in variants.groupby("chrom", sort=False).indices.items():
-        rows = rows[pos[rows] > 0]
-        rows = rows[pos[rows].argsort(kind="stable")]
-        for run in np.split(rows, np.flatnonzero(np.diff(pos[rows]) > GAP) + 1) if len(rows) else ():
+    """Runs of neighbours that overlap by half. Without positions, neighbours in the file."""
+    pos, names = variants.pos.to_numpy(), variants.variant.to_numpy()
+    order = variants.order.to_numpy()
+    for (chrom, placed), rows in variants.groupby(["chrom", pos > 0], sort=False).indices.items():
+        rows = rows[np.lexsort([order[rows], pos[rows]])]
+        for run in np.split(rows, np.flatnonzero(np.diff(pos[rows]) > GAP) + 1):
             for width in WIDTHS:
                 spare = max(len(run) - width, 0)
                 for start in np.linspace(0, spare, -(-2 * spare // width) + 1).astype(int):
                     window = run[start : start + width]
-                    yield f"{chrom}:{pos[window[0]]}-{pos[window[-1]]}", window
+                    a, b = window[[0, -1]]
+                    name = f"{chrom}:{pos[a]}-{pos[b]}" if placed else f"{names[a]} to {names[b]}"
+                    yield name, window

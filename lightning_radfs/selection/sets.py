@@ -34,19 +34,17 @@ class SetTests:
 
     def __init__(self, rare: RareSets, null: NullModel, score: Score) -> None:
         self.rare, self.null, self.score = rare, null, score
-        typical = rare.burdens[:: max(len(rare.sets) // 64, 1)]
-        cumulants = Cumulants([null], self._tensor(typical.toarray()).float())
-        each, summed = (cumulants.of_sparse(rows)[0] for rows in (rare.weighted, rare.burdens))
-        self.z_burden = approximate(*summed)[2].nan_to_num().cpu().numpy()
-        z, variance = (x.nan_to_num().cpu().numpy() for x in (approximate(*each)[2], each[1]))
-        ratio = rare.members @ (variance * z**2) / (rare.members @ variance).clip(min=1e-12)
-        self.log_p_spread = np.log(chdtrc(rare.freedom, ratio * rare.freedom).clip(min=1e-300))
+        self.z_burden, self.log_p_spread = self._approximate(null)
 
     def table(self) -> pd.DataFrame:
-        """Each set's `z_burden`, and the natural logs `log_p_spread`, `log_p_plain` and `log_p`."""
+        """Each set's `z_burden`, and natural logs of its p-values: `log_p_spread` of the variance
+        component, `log_p_plain` of the two combined, and `log_p` allowing for the load."""
         z, spread = self.z_burden.copy(), self.log_p_spread.copy()
-        log_p = log_p_combined(z, spread)
-        order, plain = log_p.argsort(), log_p.copy()
+        plain, given = log_p_combined(z, spread), np.full(len(z), -np.inf)
+        if self.loaded:
+            given = log_p_combined(*self._approximate(self.null.given(self.load().T)))
+        log_p = np.maximum(plain, given)
+        order = log_p.argsort()
         wanted = (np.arange(len(z)) < ACCURATE_SETS) | (log_p[order] < math.log(10 / len(z)))
         for number in order[wanted & (log_p[order] < math.log(0.15))]:
             z[number], spread[number] = self.parts(number, self.null)
@@ -67,7 +65,13 @@ class SetTests:
         scores = null.scores(rows)
         root = scores.value * scores.weight.sqrt()
         z = self.score(null, torch.cat([rows.sum(0)[None], rows]), number).nan_to_num().cpu().numpy()
-        return z[0], np.array(log_p_variance_component(z[1:], (root @ root.T).cpu().numpy()))
+        plain, covariance = (x.cpu().numpy() for x in (scores.z.nan_to_num(), root @ root.T))
+        return z[0], np.array(log_p_variance_component(z[1:], plain, covariance))
+
+    def burden(self, number: int) -> list[float]:
+        """The burden's score and, if the load goes with the endpoint, its score given that."""
+        nulls = [self.null, *self._loaded_null(number, self.null)]
+        return [float(self.parts(number, null)[0]) for null in nulls]
 
     def load(self, number: int | None = None) -> Tensor:
         """`[2, people]`: rare alleles in the background and in one set, counted alike and by rarity.
@@ -84,7 +88,8 @@ class SetTests:
     def loaded(self) -> bool:
         """Whether the load goes with the endpoint. One stretch of a chromosome cannot tell."""
         sites = self.rare.variants
-        lone = not self.rare.annotated and sites.chrom.nunique() == 1 and np.ptp(sites.pos) < GAP
+        lone = sites.chrom.nunique() == 1 and 0 < np.ptp(sites.pos) < GAP
+        lone &= not self.rare.annotated
         return not lone and bool((self.null.z(self.load()).abs() > 2).any())
 
     @cached_property
@@ -94,11 +99,24 @@ class SetTests:
         outlying = np.abs(self.z_burden - centre) > OUTLYING
         return outlying @ self.rare.members == 0
 
+    def _loaded_null(self, number: int, null: NullModel) -> list[NullModel]:
+        others = self._background.sum() > self._background[self.rare.rows(number)].sum()
+        return [null.given(self.load(number).T)] if others and self.loaded else []
+
     def _given_load(self, number: int, null: NullModel) -> float:
-        own = self._background[self.rare.rows(number)].sum()
-        if own == self._background.sum() or not self.loaded:
-            return -math.inf
-        return float(log_p_combined(*self.parts(number, null.given(self.load(number).T))))
+        parts = (self.parts(number, loaded) for loaded in self._loaded_null(number, null))
+        return max((float(log_p_combined(*each)) for each in parts), default=-math.inf)
+
+    def _approximate(self, null: NullModel) -> tuple[np.ndarray, np.ndarray]:
+        """`parts` for every set, from the scores' first three cumulants."""
+        rare = self.rare
+        typical = rare.burdens[:: max(len(rare.sets) // 64, 1)].toarray()
+        cumulants = Cumulants([null], self._tensor(typical).float())
+        each, summed = (cumulants.of_sparse(rows)[0] for rows in (rare.weighted, rare.burdens))
+        found = approximate(*summed)[2], approximate(*each)[2], each[1]
+        z_burden, z, variance = (values.nan_to_num().cpu().numpy() for values in found)
+        ratio = rare.members @ (variance * z**2) / (rare.members @ variance).clip(min=1e-12)
+        return z_burden, np.log(chdtrc(rare.freedom, ratio * rare.freedom).clip(min=1e-300))
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.null.residual)

@@ -5,6 +5,8 @@ References:
     association test. Am J Hum Genet 89.
     Kuonen (1999). Saddlepoint approximations for distributions of quadratic forms in normal
     variables. Biometrika 86.
+    Zhao et al. (2020). UK Biobank whole-exome sequence binary phenome analysis with robust
+    region-based rare-variant test. Am J Hum Genet 106.
     Liu and Xie (2020). Cauchy combination test. J Am Stat Assoc 115.
 """
 
@@ -17,10 +19,18 @@ from scipy.special import gammaincc, log_ndtr, logsumexp
 # Rare alleles mostly do harm, and mostly in one direction; the weights follow that.
 HARMFUL = 0.9
 BURDEN = 0.8
+HEAVY = 0.85
 
 
-def log_p_variance_component(z: np.ndarray, covariance: np.ndarray) -> float:
-    """SKAT, from each variant's normal score and the covariance of the weighted scores."""
+def log_p_variance_component(z: np.ndarray, plain: np.ndarray, covariance: np.ndarray) -> float:
+    """SKAT, from each variant's accurate and plain scores and the weighted scores' covariance.
+
+    As in robust SKAT, a variant whose tail is heavier than normal is given a larger variance. The
+    whole of that correction makes small p-values up to four times too common with 20 cases, so
+    only the power `HEAVY` of it is applied.
+    """
+    heavier = np.where(np.abs(plain) > 2, np.abs(plain) / np.abs(z).clip(min=1), 1).clip(1, 4)
+    covariance = covariance * np.outer(heavier, heavier) ** HEAVY
     return log_mixture_tail(float(covariance.diagonal() @ z**2), np.linalg.eigvalsh(covariance))
 
 
