@@ -32,6 +32,7 @@ class RiskScoring(Stage):
         max_length: The most variants in an itemset.
         min_support: The share of cases that must carry an itemset of `hiprs` or `prsi`.
         genome_build: The build of the positions, such as GRCh38, for the PGS Catalog files.
+            By default that of the data.
     """
 
     requires, provides = ("selection",), "risk"
@@ -83,7 +84,8 @@ class RiskScoring(Stage):
         if scores and (strata := [name for name in study.levels if name not in levels]):
             notes.append(f"The scores leave out {', '.join(strata)}, as small strata or IDs.")
         by_endpoint = {score.endpoint: score for score in scores}
-        return Risk(by_endpoint, genome_build=self.genome_build, notes=notes)
+        stated = pl_module.results.genome_build if self.genome_build == "NR" else ""
+        return Risk(by_endpoint, genome_build=stated or self.genome_build, notes=notes)
 
     def _validate(self, risk: Risk, trainer: Trainer, pl_module: Any) -> Risk:
         def select(training: Study) -> pd.DataFrame:

@@ -43,6 +43,7 @@ def main(argv: list[str]) -> None:
         return
     if not data["genotypes"]:
         raise InputError("Name the genotypes with --data.genotypes, or give --data.features.")
+    del data["genome_build"]
     reading, qc = Reading(**data.pop("reading")), QC(**data.pop("qc"))
     # Counts that are too low are refused only after they have been shown.
     study = load_study(**data, reading=reading, qc=replace(qc, min_cases=0, min_shared_controls=0))
@@ -69,6 +70,8 @@ def _parser(ranked: bool) -> ArgumentParser:
     parser.add_argument("--data.covariates", type=names, help="Columns, or a table of their own.")
     parser.add_argument("--data.truth", type=names, help="True calls of the same people.")
     parser.add_argument("--data.group", type=str | None, help="The column of families, or none.")
+    parser.add_argument("--data.genes", type=str | None, help="GTF, GFF3, BED or a list.")
+    parser.add_argument("--data.genome_build", type=str | None, help="Such as GRCh38.")
     parser.add_class_arguments(Reading, "data.reading")
     parser.add_class_arguments(QC, "data.qc")
     return parser

@@ -1,6 +1,6 @@
 """The DataModule of a genotyped cohort."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.data.covariates import covariates_of
+from lightning_radfs.data.description import describe_cohort
 from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import QC, Reading, Study, load_study
 from lightning_radfs.errors import InputError
@@ -58,6 +59,9 @@ class GenotypeDataModule(FeatureDataModule):
         qc: What quality control drops.
         group: The column that names each person's family. By default FID, if it groups people;
             none for no families.
+        genes: A GTF, GFF3 or BED file, or a list of variants and their genes. It groups rare
+            variants, and names the genes near each hit.
+        genome_build: The build of the positions, such as GRCh38, for the files and the report.
     """
 
     def __init__(
@@ -70,6 +74,8 @@ class GenotypeDataModule(FeatureDataModule):
         reading: Reading = Reading(),  # noqa: B008
         qc: QC = QC(),  # noqa: B008
         group: str | None = None,
+        genes: Any = None,
+        genome_build: str | None = None,
     ) -> None:
         super().__init__()
         if genotypes is None:
@@ -77,6 +83,7 @@ class GenotypeDataModule(FeatureDataModule):
                 "Name the genotypes with --data.genotypes, or try --config configs/demo.yaml."
             )
         self._sources: Any = genotypes, phenotypes, endpoints, covariates, truth, reading, qc, group
+        self._genes, self.genome_build = genes, genome_build
         self._on_device: dict[tuple[str, torch.device], DeviceCohort] = {}
 
     @cached_property
@@ -89,7 +96,7 @@ class GenotypeDataModule(FeatureDataModule):
             demo = demo_cohort()
             genotypes = demo.dosages
             phenotypes = demo.phenotypes if phenotypes is None else phenotypes
-        return load_study(genotypes, phenotypes, *others)
+        return load_study(genotypes, phenotypes, *others, genes=self._genes)
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -137,6 +144,8 @@ class GenotypeDataModule(FeatureDataModule):
         results, study = super().new_results(), self.study
         results.covariates = covariates_of(list(study.covariates), study.levels)
         results.exclusions, results.notes = study.exclusions, list(study.notes)
+        results.genome_build, results.cohort = self.genome_build or "", describe_cohort(study)
+        results.qc = asdict(self._sources[6])
         return results
 
     def _moved(self, name: str, cohort: Cohort, device: torch.device) -> DeviceCohort:

@@ -102,7 +102,9 @@ def rare_variants(cohorts: list[Cohort]) -> tuple[pd.DataFrame, sparse.csr_array
         top, means = cohort.categories - 1, np.full(len(cohort.codes), np.nan)
         for block in cohort.blocks():
             codes, called = cohort.codes[block], len(cohort.samples)
-            total = codes.sum(axis=1, dtype=np.uint32 if called < 2**16 else np.uint64).astype(float)
+            total = codes.sum(axis=1, dtype=np.uint32 if called < 2**16 else np.uint64).astype(
+                float
+            )
             if codes.max() == cohort.missing:
                 absent = np.count_nonzero(codes == cohort.missing, axis=1)
                 total, called = total - absent * cohort.missing, np.maximum(called - absent, 1)

@@ -13,7 +13,7 @@ from lightning_radfs.data.endpoints import Binary, Endpoint
 from lightning_radfs.data.groups import families_in, group_codes, sex_in
 from lightning_radfs.data.join import Roster, Sheets
 from lightning_radfs.data.qc import QC
-from lightning_radfs.data.qc.control import control_quality
+from lightning_radfs.data.qc.control import control_quality, dropped_for_rarity
 from lightning_radfs.data.qc.sex import settle_sex
 from lightning_radfs.data.qc.tally import People
 from lightning_radfs.data.reading import Reading
@@ -21,6 +21,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import align
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import examples
+from lightning_radfs.io.genes import Genes, read_genes
 from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.io.tables.options import Source, TableOptions
 from lightning_radfs.stats.endpoints import shared_controls
@@ -47,6 +48,8 @@ class Study:
         levels: The levels of each dummy-coded covariate, its reference first. Levels that could
             name a person are numbered #1, #2 and so on.
         options: The options of `load_study` that reading concluded, for `config.yaml`.
+        too_rare: The variants that failed only for being rare, which still count in sets.
+        genes: The annotation, if the user gave one.
     """
 
     cohort: Cohort
@@ -60,6 +63,8 @@ class Study:
     notes: list[str] = field(default_factory=list)
     levels: dict[str, list[str]] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
+    too_rare: Cohort | None = None
+    genes: Genes | None = None
 
     @property
     def shared_controls(self) -> np.ndarray:
@@ -77,6 +82,7 @@ class Study:
             self,
             cohort=self.cohort.take(people=people),
             truth=self.truth and self.truth.take(people=people),
+            too_rare=self.too_rare and self.too_rare.take(people=people),
             endpoints=self.endpoints.iloc[people],
             covariates=independent(self.covariates.iloc[people]),
             factors=self.factors.iloc[people],
@@ -106,6 +112,7 @@ def load_study(
     reading: Reading | None = None,
     qc: QC | None = None,
     group: str | None = None,
+    genes: Any = None,
 ) -> Study:
     """Read, join on ID and check a study. Every loss is listed in `Study.exclusions`.
 
@@ -121,11 +128,13 @@ def load_study(
         qc: What to drop.
         group: The column that names each person's family. By default FID, if it groups people;
             "none" for no families.
+        genes: A GTF, GFF3 or BED file, or a list of variants and their genes.
     """
     reading, qc = reading or Reading(), qc or QC()
     grouped = [] if group in (None, "none") else [str(group)]
     sheets = Sheets(phenotypes, endpoints, covariates, reading, [*(reading.ignore or []), *grouped])
     cohort = _read(genotypes, reading, sheets.matrix)
+    annotation = None if genes is None else read_genes(genes, cohort.variants)
     roster = Roster(cohort.samples, list(cohort.notes))
     by_row = isinstance(genotypes, np.ndarray)
     present = sheets.join(roster, cohort.labels, "not in the genotypes", by_row)
@@ -144,6 +153,7 @@ def load_study(
         terms = sheets.design(cohort.samples[roster.kept]).columns
         people = People(shared_controls(coded), sex, terms)
         variants = control_quality(cohort, roster, coded, people, qc)
+    too_rare = dropped_for_rarity(cohort, variants, roster)
     cohort = cohort.take(variants, roster.kept)
     design = sheets.design(cohort.samples)
     notes = list(design.notes)
@@ -168,6 +178,8 @@ def load_study(
         roster.notes + notes,
         design.levels,
         sheets.options() | {"group": group},
+        too_rare=too_rare,
+        genes=annotation,
     )
     study.require_counts(qc)
     return study

@@ -37,7 +37,9 @@ class Genes:
     def members(self, variants: pd.DataFrame) -> dict[str, np.ndarray]:
         """The rows of `variants` that each gene holds, for the genes that hold any."""
         if self.listed is not None:
-            pairs = self.listed.assign(row=pd.Index(variants.variant).get_indexer(self.listed.variant))
+            pairs = self.listed.assign(
+                row=pd.Index(variants.variant).get_indexer(self.listed.variant)
+            )
             found = pairs[pairs.row >= 0].groupby("gene", sort=False).row
             return {gene: np.unique(rows) for gene, rows in found}
         parts: dict[str, list[np.ndarray]] = {}
@@ -102,7 +104,9 @@ def _features(path: Path, lines: Iterable[tuple[int, str]]) -> pd.DataFrame:
     for number, line in lines:
         cells = line.split("\t", 8)
         if len(cells) < 9:
-            raise InputError(f"{path}, line {number}: GTF and GFF3 have nine tab-separated columns.")
+            raise InputError(
+                f"{path}, line {number}: GTF and GFF3 have nine tab-separated columns."
+            )
         whole = cells[2] in ("gene", "pseudogene") or cells[2].endswith("_gene")
         if whole or (not genes and cells[2] in ("transcript", "mRNA", "exon", "CDS")):
             gff3 = _GFF3_PAIR.match(cells[8].strip())
@@ -137,7 +141,9 @@ def _placed(name: str, spans: pd.DataFrame, variants: pd.DataFrame) -> Genes:
             f"{examples(ours)}. Name the chromosomes alike."
         )
     split = placed.groupby("gene").chrom.transform("nunique") > 1
-    return Genes(placed.assign(gene=placed.gene.mask(split, placed.gene + " (" + placed.chrom + ")")))
+    return Genes(
+        placed.assign(gene=placed.gene.mask(split, placed.gene + " (" + placed.chrom + ")"))
+    )
 
 
 def _from_table(name: str, rows: list[list[str]], variants: pd.DataFrame) -> Genes:
@@ -147,7 +153,9 @@ def _from_table(name: str, rows: list[list[str]], variants: pd.DataFrame) -> Gen
     if set(SPAN_COLUMNS) <= set(headings):
         spans = [
             (gene, chrom, *_stretch(f"{name}, gene {gene}", start, end))
-            for gene, chrom, start, end in table.to_numpy()[1:, [*map(headings.index, SPAN_COLUMNS)]]
+            for gene, chrom, start, end in table.to_numpy()[
+                1:, [*map(headings.index, SPAN_COLUMNS)]
+            ]
         ]
         return _placed(name, pd.DataFrame(spans, columns=SPAN_COLUMNS), variants)
     found = {column: _named(table[column], variants) for column in table}
@@ -172,7 +180,11 @@ def _named(cells: pd.Series, variants: pd.DataFrame) -> pd.DataFrame:
     """The `variant` that each `line` names: by its name, or as chrom:pos with any alleles."""
     lines = pd.DataFrame({"line": cells.index, "variant": cells})
     known = lines.variant.isin(variants.variant)
-    parts = cells[~known].str.extract(r"^([^:]+):(\d{1,12})(?:[:_](\w+?)[:_/>](\w+))?$").dropna(thresh=2)
+    parts = (
+        cells[~known]
+        .str.extract(r"^([^:]+):(\d{1,12})(?:[:_](\w+?)[:_/>](\w+))?$")
+        .dropna(thresh=2)
+    )
     places = pd.DataFrame({"line": parts.index, "chrom": parts[0].map(chromosome).astype(object)})
     places = places.assign(pos=parts[1].astype(int), a=parts[2], b=parts[3])
     sites = places.merge(variants.assign(chrom=variants.chrom.map(chromosome).astype(object)))

@@ -1,5 +1,7 @@
 """Numbers as a paper would print them."""
 
+import re
+
 import pandas as pd
 
 MISSING = "–"
@@ -49,3 +51,20 @@ def counted(count: int, noun: str) -> str:
     ('1 variant', '1,200 cases')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def file_names(endpoints: list[str]) -> dict[str, str]:
+    """A distinct name for each endpoint's files, safe on any system.
+
+    >>> list(file_names(["late-fibrosis", "pain>=2", "../Pain ge 2"]).values())
+    ['late-fibrosis', 'pain_ge_2', 'Pain_ge_2_']
+    """
+    signs = {">=": "ge", "<=": "le", "!=": "ne", "==": "eq", "=": "eq", ">": "gt", "<": "lt"}
+    names: dict[str, str] = {}
+    for endpoint in endpoints:
+        name = re.sub("|".join(signs), lambda sign: f" {signs[sign[0]]} ", endpoint)
+        name = re.sub(r"[^\w.-]+", "_", name).strip("_.-")[:60] or "endpoint"
+        while name.casefold() in map(str.casefold, names.values()):
+            name += "_"
+        names[endpoint] = name
+    return names

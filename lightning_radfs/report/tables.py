@@ -35,7 +35,7 @@ def _text(table: pd.DataFrame, with_header: bool) -> str:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     if with_header:
-        writer.writerow(map(_defused, table.columns))
+        writer.writerow(map(defused, table.columns))
     writer.writerows(zip(*(_cells(column) for _, column in table.items()), strict=True))
     return text.getvalue()
 
@@ -46,9 +46,10 @@ def _cells(column: pd.Series) -> list[str]:
     if column.dtype == np.float32:
         texts = distinct.to_numpy().astype(str).tolist()
     else:
-        texts = list(map(str if is_numeric_dtype(column) else _defused, distinct.tolist()))
+        texts = list(map(str if is_numeric_dtype(column) else defused, distinct.tolist()))
     return np.array([*texts, ""], dtype=object)[codes].tolist()
 
 
-def _defused(cell: object) -> str:
+def defused(cell: object) -> str:
+    """A cell's text, which no spreadsheet would run."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else str(cell)

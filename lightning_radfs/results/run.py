@@ -23,6 +23,10 @@ class Results:
         history: Training curves. Columns: `epoch`, `split` (train or held_out), `metric` (loss,
             accuracy or auc), `value`.
         samples: `samples.tsv`. Columns: `sample`, `status`, `fold`, `anomaly_score`.
+        cohort: The covariates among each endpoint's cases and non-cases. Columns: `endpoint`,
+            `case`, `covariate`, `level` (empty for a number), `count`, `mean`, `sd`.
+        qc: The options of quality control.
+        genome_build: That of the positions; empty if the user did not state it.
         selection: From `KSDeltaSelection`.
         ranking: From `ExtremePseudoSampling`.
         risk: From `RiskScoring`.
@@ -39,6 +43,9 @@ class Results:
     selection: Selection | None = None
     ranking: Ranking | None = None
     risk: Risk | None = None
+    cohort: pd.DataFrame = field(default_factory=pd.DataFrame)
+    qc: dict[str, float] = field(default_factory=dict)
+    genome_build: str = ""
 
     @property
     def table(self) -> pd.DataFrame:

@@ -64,7 +64,12 @@ class SetTests:
             rows = torch.stack([part.sum(0) for part in rows.tensor_split(MAX_UNITS)])
         scores = null.scores(rows)
         root = scores.value * scores.weight.sqrt()
-        z = self.score(null, torch.cat([rows.sum(0)[None], rows]), number).nan_to_num().cpu().numpy()
+        z = (
+            self.score(null, torch.cat([rows.sum(0)[None], rows]), number)
+            .nan_to_num()
+            .cpu()
+            .numpy()
+        )
         plain, covariance = (x.cpu().numpy() for x in (scores.z.nan_to_num(), root @ root.T))
         return z[0], np.array(log_p_variance_component(z[1:], plain, covariance))
 
@@ -74,7 +79,7 @@ class SetTests:
         return [float(self.parts(number, null)[0]) for null in nulls]
 
     def load(self, number: int | None = None) -> Tensor:
-        """`[2, people]`: rare alleles in the background and in one set, counted alike and by rarity.
+        """`[2, people]`: rare alleles in the background and one set, counted alike and by rarity.
 
         Miscalls fall evenly on sites, and real differences in proportion to their frequency.
         """

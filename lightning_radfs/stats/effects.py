@@ -25,7 +25,11 @@ class Cumulants:
 
     def __init__(self, nulls: Sequence[NullModel], typical: Tensor) -> None:
         bases = [null.basis for null in nulls]
-        parts = [getattr(null, name)[:, None] for name in ("skew", "weight", "residual") for null in nulls]
+        parts = [
+            getattr(null, name)[:, None]
+            for name in ("skew", "weight", "residual")
+            for null in nulls
+        ]
         self.columns, self.count = torch.cat([*parts, *bases], dim=1).float(), len(nulls)
         self.owner = torch.block_diag(*(b.new_ones(b.shape[1], 1) for b in bases)).float()
         self.scale = self.columns.new_ones(self.count)

@@ -1,5 +1,7 @@
 """Quality control of a study, from start to finish."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ from lightning_radfs.data.join import Roster
 from lightning_radfs.data.qc import QC
 from lightning_radfs.data.qc.duplicates import find_duplicates, informative
 from lightning_radfs.data.qc.tally import People, person_call_rates, tally
-from lightning_radfs.data.qc.variants import check_variants
+from lightning_radfs.data.qc.variants import LOW_COUNT, LOW_FREQUENCY, check_variants
 from lightning_radfs.io.chromosomes import coded_as
 from lightning_radfs.io.cohort import Cohort
 
@@ -34,6 +36,16 @@ def control_quality(
     roster.exclusions += exclusions
     roster.notes += notes
     return variants
+
+
+def dropped_for_rarity(cohort: Cohort, passed: np.ndarray, roster: Roster) -> Cohort | None:
+    """The variants that are too rare to test alone. `order` places each among those that passed."""
+    names = [name for _, name, why, _ in roster.exclusions if why in (LOW_COUNT, LOW_FREQUENCY)]
+    if not names:
+        return None
+    rows = cohort.variants["variant"].isin(names).to_numpy()
+    rare = cohort.take(rows, roster.kept)
+    return replace(rare, variants=rare.variants.assign(order=passed.cumsum()[rows] - 0.5))
 
 
 def _drop_copies(copies: dict[int, int], roster: Roster, endpoints: pd.DataFrame) -> None:

@@ -13,6 +13,7 @@ from lightning_radfs.io.chromosomes import coded_as, x_linked
 from lightning_radfs.io.cohort import Cohort
 
 MAX_MALE_HETEROZYGOTES = 0.1
+LOW_FREQUENCY, LOW_COUNT = "low minor allele frequency", "low minor allele count"
 
 
 def check_variants(
@@ -43,8 +44,8 @@ def check_variants(
     drop(rate < qc.min_variant_call_rate, "low call rate", rate, qc.min_variant_call_rate)
     drop(counts.variance < 1e-6, "no variation", maf, 0)
     drop(r2 < qc.min_r2, "low imputation R2", r2, qc.min_r2)
-    drop(maf < qc.min_maf, "low minor allele frequency", maf, qc.min_maf)
-    drop(copies < qc.min_mac, "low minor allele count", copies, qc.min_mac)
+    drop(maf < qc.min_maf, LOW_FREQUENCY, maf, qc.min_maf)
+    drop(copies < qc.min_mac, LOW_COUNT, copies, qc.min_mac)
     on_x = x_linked(variants)
     if on_x.any():
         males = counts.males.sum(axis=1)
