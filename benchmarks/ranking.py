@@ -1,6 +1,7 @@
-"""Planted genes found by `rank`, by its parts and by its peers; repeatability; random labels."""
+"""Planted genes found by `rank`, by its parts and by its peers; counts; repeatability."""
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import torch
 import lightning_radfs as radfs
 from benchmarks.ranking_published import published
 from benchmarks.ranking_scenarios import PEERS, PLANTED, SCENARIOS, Problem, cohort, order_by, plant
+from lightning_radfs.ranking.blocks import Blocks
 from lightning_radfs.ranking.options import Sampling
 from lightning_radfs.ranking.ranker import Ranker
 from lightning_radfs.ranking.samples import Samples
@@ -20,9 +22,8 @@ FIRST_SEED = 2000  # The method was developed on lower seeds.
 
 def ranked(problem: Problem, **options):
     """The result of `rank`, with as little time spent on stability as it allows."""
-    return radfs.rank(
-        problem.genes, problem.labels, group=problem.patients, half_samples=2, **options
-    ).ranking
+    options |= {"group": problem.patients, "covariates": problem.batch, "half_samples": 2}
+    return radfs.rank(problem.genes, problem.labels, **options).ranking
 
 
 def ours(problem: Problem, **options) -> list[str]:
@@ -32,8 +33,9 @@ def ours(problem: Problem, **options) -> list[str]:
 def without_vae(problem: Problem) -> list[str]:
     """The same seeds and regression on the real samples: no draws, and one noise for all genes."""
     values, labels = map(torch.tensor, problem.labelled())
-    groups = torch.tensor(pd.factorize(problem.patients[problem.labels.notna()])[0])
-    samples = Samples(values, values, values[:, :1], labels == 1, groups)
+    patient = pd.factorize(problem.patients[problem.labels.notna()])[0]
+    blocks = Blocks(labels.numpy() == 1, patient, 0 * patient)
+    samples = Samples(values, values, values[:, :1], values[:, :0], blocks)
     width, generator = values.shape[1], torch.Generator()
     ranker = Ranker(
         samples,
@@ -42,7 +44,7 @@ def without_vae(problem: Problem) -> list[str]:
         Sampling(),
         generator,
     )
-    weights = ranker.fit(samples, generator).weights
+    weights = ranker.fit(samples).weights
     return list(problem.genes.columns[weights.abs().argsort(descending=True)])
 
 
@@ -73,6 +75,24 @@ def recovery(real: Problem, repeats: int, methods: dict) -> pd.DataFrame:
     return table.pivot_table("found", "method", "scenario", sort=False)
 
 
+def counts(real: Problem, repeats: int) -> pd.DataFrame:
+    """The share of the planted genes in the top 40, when expression is read as sparse counts."""
+    rows = []
+    for seed in range(FIRST_SEED, FIRST_SEED + repeats):
+        for scenario in ("independent", "few labels"):
+            problem, random = plant(real, scenario, seed), np.random.default_rng(seed)
+            rates = 2 ** (
+                problem.genes - problem.genes.mean() + random.normal(3, 2, problem.genes.shape[1])
+            )
+            rates = rates.fillna(0).mul(random.lognormal(0, 0.5, len(rates)), axis=0)
+            problem = replace(problem, genes=rates.apply(random.poisson))
+            for likelihood in ("gaussian", "negative_binomial"):
+                top = ours(problem, model=radfs.VAE(likelihood=likelihood))[:PLANTED]
+                rows.append((likelihood, scenario, len(problem.planted & set(top)) / PLANTED))
+    table = pd.DataFrame(rows, columns=["likelihood", "scenario", "found"])
+    return table.pivot_table("found", "likelihood", "scenario", sort=False)
+
+
 def repeatability(real: Problem) -> pd.Series:
     """The fewest of the top 100 that seed 0 shares with seeds 1 to 3."""
     shared = {}
@@ -85,36 +105,19 @@ def repeatability(real: Problem) -> pd.Series:
     return pd.Series(shared)
 
 
-def random_labels(real: Problem, repeats: int) -> pd.DataFrame:
-    """The mean held-out AUC and the runs that claim a signal, when there is none."""
-    patient = pd.factorize(real.patients)[0]
-    rows = []
-    for seed in range(FIRST_SEED, FIRST_SEED + repeats):
-        random = np.random.default_rng(seed)
-        draws = {
-            "by sample": random.permutation(len(patient)) % 2,
-            "by patient": (random.permutation(patient.max() + 1) % 2)[patient],
-            "15 cases": (random.permutation(len(patient)) < 15).astype(int),
-        }
-        table = pd.DataFrame(draws, real.genes.index)
-        rows.append(ranked(Problem(real.genes, table, real.patients), seed=seed).summary)
-    by_design = pd.concat(rows).groupby("endpoint", sort=False)
-    return by_design.agg(runs=("auc", "size"), auc=("auc", "mean"), signals=("signal", "sum"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--cohort", default="BRCA")
     parser.add_argument("--repeats", type=int, default=10)
-    parser.add_argument("--only", choices=["recovery", "slow", "repeatability", "random"])
+    parser.add_argument("--only", choices=["recovery", "slow", "counts", "repeatability"])
     options = parser.parse_args()
     real, repeats = cohort(options.data, options.cohort), options.repeats
     parts = {
         "recovery": lambda: recovery(real, repeats, METHODS),
         "slow": lambda: recovery(real, max(repeats // 3, 1), SLOW_METHODS),
+        "counts": lambda: counts(real, max(repeats // 2, 1)),
         "repeatability": lambda: repeatability(real),
-        "random": lambda: random_labels(real, 10 * repeats),
     }
     for name in [options.only] if options.only else parts:
         print(f"\n{name}\n{parts[name]().round(3).to_string()}", flush=True)

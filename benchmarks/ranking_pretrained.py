@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.ranking import FIRST_SEED, ours
+from benchmarks.ranking import FIRST_SEED, ours, ranked
 from benchmarks.ranking_scenarios import COHORTS, PLANTED, cohort, order_by, plant, t_test
 from lightning_radfs.api.rank import pretrain
 
-PATIENTS, TOP, SHIFT = 15, 100, 1.0
+PATIENTS, TOP, SCALE = 15, 100, 2.0
 
 
 def left_out(data: Path, name: str, repeats: int) -> pd.DataFrame:
-    """For each draw: genes shared with the whole cohort's top 100, and planted genes found."""
+    """For each draw: genes shared with the whole top 100; planted genes on top, and selected."""
     trained = pretrain([cohort(data, other).genes for other in COHORTS if other != name])
     whole = cohort(data, name)
     reference = set(ours(whole)[:TOP])
@@ -31,11 +31,19 @@ def left_out(data: Path, name: str, repeats: int) -> pd.DataFrame:
     for seed in range(FIRST_SEED, FIRST_SEED + repeats):
         patients = np.random.default_rng(seed).choice(whole.patients.unique(), PATIENTS, False)
         few = whole.take(whole.patients.isin(patients).to_numpy())
-        planted = plant(few, "independent", seed, SHIFT)
+        planted = plant(few, "independent", seed, SCALE)
         row = {}
         for method, order in methods.items():
             row["shared", method] = len(reference & set(order(few)[:TOP]))
-            row["planted", method] = len(planted.planted & set(order(planted)[:PLANTED])) / PLANTED
+        for method, start in (("pretrained", trained), ("scratch", None)):
+            table = ranked(planted, pretrained=start).table
+            row["planted", method] = table.feature[:PLANTED].isin(planted.planted).mean()
+            true = table.feature[table.selected].isin(planted.planted)
+            row["selected", method] = true.sum() / PLANTED
+            row["false", method] = (~true).sum() / max(len(true), 1)
+        row["planted", "t-test"] = np.isin(
+            order_by(t_test, planted)[:PLANTED], [*planted.planted]
+        ).mean()
         rows.append(row)
     return pd.DataFrame(rows, columns=pd.MultiIndex.from_tuples(sorted(rows[0])))
 

@@ -11,6 +11,13 @@ import pandas as pd
 COHORTS = ("BRCA", "COAD", "HNSC", "KIRC", "LIHC", "LUAD", "PRAD", "STAD")
 PLANTED = 40
 SCENARIOS = ("independent", "real modules", "new modules", "a third", "wrong labels", "few labels")
+MORE_SCENARIOS = (
+    "by patient",
+    "600 genes",
+    "declared batch",
+    "hidden batch",
+    "narrow hidden batch",
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,7 @@ class Problem:
     labels: pd.Series
     patients: pd.Series
     planted: frozenset[str] = frozenset()
+    batch: pd.Series | None = None
 
     def take(self, rows: np.ndarray) -> "Problem":
         return Problem(self.genes[rows], self.labels[rows], self.patients[rows], self.planted)
@@ -39,14 +47,14 @@ def cohort(data: Path, name: str) -> Problem:
     return Problem(table.drop(columns=["patient", "tumour"]), table.tumour, table.patient)
 
 
-def plant(real: Problem, scenario: str, seed: int, shift: float | None = None) -> Problem:
-    """Give random labels, and shift 40 genes up or down in the cases by some SD."""
-    random = np.random.default_rng([seed, SCENARIOS.index(scenario)])
+def plant(real: Problem, scenario: str, seed: int, scale: float = 1.0) -> Problem:
+    """Give random labels, and shift genes in the cases by `scale` times the scenario's size."""
+    random = np.random.default_rng([seed, (SCENARIOS + MORE_SCENARIOS).index(scenario)])
     values = ((real.genes - real.genes.mean()) / real.genes.std()).fillna(0).to_numpy()
     count, width = values.shape
     labels = (random.permutation(count) % 2).astype(float)
     genes, signs = random.choice(width, PLANTED, replace=False), random.choice([-1, 1], PLANTED)
-    carriers, usual = labels, 0.5
+    carriers, usual, batch = labels, 0.5, None
     if scenario == "real modules":
         first, second = (np.argsort(-values.T @ values[:, hub]) for hub in genes[:2])
         genes = np.r_[first[:20], second[~np.isin(second, first[:20])][:20]]
@@ -62,14 +70,24 @@ def plant(real: Problem, scenario: str, seed: int, shift: float | None = None) -
         order = random.permutation(count)
         chosen = order[~real.patients.iloc[order].duplicated()][:40]
         labels = np.full(count, np.nan)
-        labels[chosen] = np.arange(40) % 2
+        labels[chosen] = np.arange(len(chosen)) % 2
         carriers, usual = np.nan_to_num(labels), 0.8
-    values[:, genes] += (usual if shift is None else shift) * carriers[:, None] * signs
+    elif scenario == "by patient":
+        patient = pd.factorize(real.patients)[0]
+        carriers = labels = (random.permutation(patient.max() + 1) % 2)[patient].astype(float)
+    elif scenario == "600 genes":
+        genes, signs, usual = random.choice(width, 600, replace=False), np.ones(600), 0.35
+    elif scenario.endswith("batch"):
+        batch = random.random(count) < np.where(labels == 1, 0.75, 0.25)
+        moved = random.random(width) < (0.1 if scenario.startswith("narrow") else 1)
+        values += np.outer(batch, random.normal(0, 0.5, width) * moved)
+    values[:, genes] += usual * scale * carriers[:, None] * signs
     return Problem(
         real.genes.mean() + real.genes.std() * pd.DataFrame(values, *real.genes.axes),
         pd.Series(labels, real.genes.index),
         real.patients,
         frozenset(real.genes.columns[genes]),
+        pd.Series(batch, real.genes.index, name="batch") if scenario == "declared batch" else None,
     )
 
 

@@ -46,7 +46,8 @@ def rank(
 ) -> Results:
     """Which features tell cases from controls. The answer is the result's `table`.
 
-    Its `signal` column is False where the ranking is no better than one of shuffled labels.
+    Its `selected` features have a false discovery rate of 5%. Its `signal` column is False where
+    the ranking as a whole is no better than one of shuffled labels.
 
     Args:
         features: A path, a DataFrame with samples as the index, an AnnData or an array. For

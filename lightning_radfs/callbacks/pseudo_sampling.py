@@ -1,5 +1,6 @@
 """The stage that ranks features."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.vae import VAE
-from lightning_radfs.ranking.checks import FOLDS
+from lightning_radfs.ranking.labelled import patients_of, require_patients
 from lightning_radfs.ranking.method import rank_endpoint
 from lightning_radfs.ranking.options import Sampling
 from lightning_radfs.ranking.regression import Solver
@@ -39,7 +40,8 @@ class ExtremePseudoSampling(Stage):
         final_regression: How the features' weights are fitted.
         top: How many features the held-out AUC and the stability are about; at most a fifth.
         half_samples: Random halves of the patients that are ranked again, for the stability.
-        alpha: The chance that labels with no signal are said to have one.
+        alpha: The false discovery rate among the selected features, and the chance that labels
+            with no signal are said to have one.
         export: Keep the pseudo-samples. With residuals, they are close copies of real samples.
         enabled: Whether the stage runs.
     """
@@ -102,13 +104,9 @@ class ExtremePseudoSampling(Stage):
                 f"{len(endpoints):,} samples by {features:,} features are past ranking's limits: "
                 f"{MAX_VALUES:,} values, and {MAX_SHORTER_SIDE:,} on the shorter side."
             )
-        groups = getattr(data.study, "groups", np.arange(len(endpoints)))
         for name, labels in endpoints.items():
-            if (fewest := min(len(set(groups[labels == side])) for side in (0, 1))) < FOLDS:
-                raise InputError(
-                    f"The cases or the controls of {name!r} are from {fewest} patients; "
-                    f"each side needs {FOLDS}."
-                )
+            known = labels.notna().to_numpy()
+            require_patients(name, labels.to_numpy()[known] == 1, patients_of(data.study)[known])
 
     def run(self, trainer: Trainer, pl_module: Autoencoder) -> None:
         data: Any = trainer.datamodule  # type: ignore[attr-defined]
@@ -131,7 +129,8 @@ class ExtremePseudoSampling(Stage):
 
 
 def _embed(model: Autoencoder, values: Tensor) -> Embedding:
-    layout, vae = model.layout, model if isinstance(model, VAE) else None
+    layout, vae = model.layout, isinstance(model, VAE)
+    logged = vae and layout.counts
 
     def scale(values: Tensor) -> Tensor:
         return (model.transform(values) - layout.centre).div_(layout.scale)
@@ -140,9 +139,16 @@ def _embed(model: Autoencoder, values: Tensor) -> Embedding:
         values = scaled * layout.scale + layout.centre
         if model.categories:
             return values.clamp(0, model.categories - 1)
-        return values.expm1().clamp(min=0) if vae and vae.counts else values
+        return values.expm1().clamp(min=0) if logged else values
 
-    names, noise = np.array(layout.features["name"], object), vae.noise_variance() if vae else None
     return Embedding(
-        names, values, model.encode(values), scale, unscale, lambda z: scale(model.decode(z)), noise
+        names=np.array(layout.features["name"], object),
+        values=values,
+        latent=model.encode(values),
+        scale=scale,
+        unscale=unscale,
+        unit=layout.scale / (math.log(2) if logged else 1),
+        decode=lambda codes: scale(model.decode(codes)),
+        noise=model.noise_variance() if isinstance(model, VAE) else None,
+        pretrained=model.transfer is not None,
     )

@@ -22,7 +22,7 @@ from lightning_radfs.data.reading import TableReading
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.expression import check_size, on_features, read_expression
 from lightning_radfs.io.tables.ids import as_ids
-from lightning_radfs.stats.depth import at_common_depth, depth_reference
+from lightning_radfs.stats.depth import at_common_depth, depth_of, depth_reference
 
 MIN_CASES = 5
 PATIENT = re.compile(r"(patient|subject|donor|participant|individual)[ ._-]?(id)?", re.IGNORECASE)
@@ -38,6 +38,7 @@ class ExpressionStudy:
         endpoints: 1 case, 0 non-case, NaN unlabelled.
         covariates: Numeric and of full rank among the labelled samples, and 0 for the others.
         factors: As in `Study`, with -1 for unlabelled samples.
+        depth: What each sample's counts were divided by; None unless the values are counts.
         groups: Samples of one patient, and copies of one sample, share a number.
         exclusions: As in `Study`.
         notes: How the input was read, in sentences that hold no ID.
@@ -51,6 +52,7 @@ class ExpressionStudy:
     endpoints: pd.DataFrame
     covariates: pd.DataFrame
     factors: pd.DataFrame
+    depth: np.ndarray | None
     groups: np.ndarray
     exclusions: pd.DataFrame
     notes: list[str]
@@ -106,10 +108,12 @@ def load_expression(
     options |= {"group": group} if isinstance(group, str) else {}
     options |= {} if unlabelled else {"features_in": read.features_in}
 
+    depth = None
     if counts:
         require_counts(values)
         typical, say = depth_reference(values)
-        values = at_common_depth(values, typical, say)
+        depth = depth_of(values, typical, say)
+        values = values / depth[:, None]
         features = features.assign(typical_count=typical.tolist(), depth_weight=say.tolist())
         roster.notes.append("The values are counts: they were brought to one depth, and logged.")
     parts, ids = [values], coded.index
@@ -126,6 +130,7 @@ def load_expression(
         coded.reindex(ids),
         design.columns.reindex(ids, fill_value=0.0),
         design.factors.reindex(ids, fill_value=-1),
+        None if depth is None else np.r_[depth.numpy(), np.ones(len(ids) - len(depth))],
         np.r_[groups, np.arange(len(groups), len(ids))],
         pd.DataFrame(roster.exclusions, columns=["kind", "id", "reason", "detail"]),
         roster.notes,
@@ -163,7 +168,7 @@ def _groups(patients: np.ndarray, values: Tensor, notes: list[str]) -> np.ndarra
             "and identical samples. Folds and shuffles keep a patient's samples together."
         )
     else:
-        notes.append("Each sample is taken to be from a different patient; if not, give group.")
+        notes.append("No column names a patient with several samples; if one does, give group.")
     return groups
 
 

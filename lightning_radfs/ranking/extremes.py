@@ -26,12 +26,11 @@ def furthest(scores: Tensor, case: Tensor, seeds: int | float) -> Tensor:
     return chosen
 
 
-def held_out_scores(influence: Tensor, target: Tensor, groups: Tensor) -> Tensor:
+def held_out_scores(influence: Tensor, target: Tensor, group: Tensor) -> Tensor:
     """Each sample's score on the top features of a fit that lacks the labels of its group.
 
     Its variance is about 1 if those features are independent.
     """
-    _, group = groups.unique(return_inverse=True)
     own = influence.new_zeros(int(group.max()) + 1, influence.shape[1])
     own.index_add_(0, group, influence * target[:, None])
     total = own.sum(0)

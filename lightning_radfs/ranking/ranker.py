@@ -47,7 +47,7 @@ class Ranker:
         sampling: Sampling,
         generator: torch.Generator,
     ):
-        self.decode, self.sampling = decode, sampling
+        self.decode, self.sampling, self.generator = decode, sampling, generator
         sd = samples.values.std(0)
         self.unit = torch.where(sd > 1e-5 * samples.values.abs().amax(0), 1 / sd, 0)
         spread = decoded_spread(
@@ -55,20 +55,21 @@ class Ranker:
         )
         self.spread, self.noise = spread * self.unit, noise * self.unit.square()
 
-    def path(self, centres: Tensor) -> RidgePath:
+    def path(self, centres: Tensor, draws: bool = True) -> RidgePath:
         exact = self.sampling.final.optimizer == "exact"
         penalty = self.sampling.final.penalty if exact else None
-        return RidgePath(centres * self.unit, self.spread, self.noise, penalty)
+        return RidgePath(centres * self.unit, self.spread * draws, self.noise, penalty)
 
-    def fit(self, samples: Samples, generator: torch.Generator) -> Weighting:
+    def fit(self, samples: Samples) -> Weighting:
         """Choose the seeds, and regress the labels on their pseudo-samples."""
-        sampling, case = self.sampling, samples.case
+        sampling, case, generator = self.sampling, samples.case, self.generator
         exact = sampling.final.optimizer == "exact"
         if sampling.seeds == "auto":
             fit, path, step = self._solve(samples, torch.ones_like(case))
             influence = path.influence(step)
+            patient = torch.tensor(samples.blocks.patient, device=case.device)
             del path  # Both are as large as the data.
-            seeds = on_their_side(held_out_scores(influence, as_target(case), samples.groups), case)
+            seeds = on_their_side(held_out_scores(influence, as_target(case), patient), case)
             del influence
             if exact and seeds.all():
                 return fit
@@ -77,19 +78,17 @@ class Ranker:
             seeds = furthest(samples.latent @ classifier[1:], case, sampling.seeds)
         if exact:
             return self._solve(samples, seeds)[0]
-        parents, codes = self.draw(samples, seeds, generator)
+        parents, codes = self.draw(samples, seeds)
         drawn = self.decoded(samples, parents, codes)
         weights = logistic(drawn, case[parents], sampling.final, generator)[1:]
         return Weighting(weights, seeds, sampling.final.penalty or 0.0)
 
-    def draw(
-        self, samples: Samples, seeds: Tensor, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
+    def draw(self, samples: Samples, seeds: Tensor) -> tuple[Tensor, Tensor]:
         """The seed and the latent code of each pseudo-sample."""
         _check_size(int(seeds.sum()) * self.sampling.draws, samples.latent.shape[1])
         parents = balanced_draws(samples.case, seeds, self.sampling.draws)
         codes = samples.latent[parents]
-        noise = jitter(codes, self.sampling.distribution, self.sampling.variance, generator)
+        noise = jitter(codes, self.sampling.distribution, self.sampling.variance, self.generator)
         return parents, codes + noise
 
     def decoded(self, samples: Samples, parents: Tensor, codes: Tensor) -> Tensor:

@@ -38,7 +38,9 @@ class RidgePath:
         typical = 1 + features / count
         self.penalties = [penalty] if penalty else [typical * step for step in PENALTIES]
         penalties = centres.new_tensor(self.penalties)[:, None]
-        self.gain = penalties / (self.right.norm(dim=1).square() / count + penalties)
+        size = self.right.norm(dim=1).square()
+        self.gain = penalties / (size / count + penalties)
+        self.power = self.gain.square() * size
 
         variance = self.gain.square() @ self.right.square()
         for index, gain in enumerate(self.gain):

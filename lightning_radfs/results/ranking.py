@@ -13,13 +13,18 @@ class Ranking:
         table: `ranking.tsv`, a row for each endpoint and feature, best first within an endpoint.
             Columns: `endpoint`, `feature`, `rank` (1 is best), `weight`, `direction` (up or down
             in cases), `difference` (cases less controls, in SD), `stability` (the share of
-            half-samples that put it among the top features) and `signal` (as in `summary`).
+            half-samples that put it among the top features), `effect` (cases less controls beyond
+            hidden factors, in the input's units; for counts, log2), its `p_value` and `q_value`,
+            `selected` (`q_value` is at most `alpha`), `q_plain` (without hidden factors) and
+            `signal` (as in `summary`).
         summary: `ranking_summary.tsv`, a row for each endpoint. Columns: `endpoint`, `n_cases`,
             `n_controls`, `signal` (False: the ranking is no better than one of shuffled labels),
             `p_signal`, `top` (how many features the AUC and the stability are about), `auc`,
-            `auc_low`, `auc_high` (held out, with a 95% interval), `case_seeds`, `control_seeds`
-            and `penalty`.
-        held_out: The scores behind `auc`, in order of score. Columns: `endpoint`, `case`, `score`.
+            `auc_low`, `auc_high` (held out, with a 95% interval), `case_seeds`, `control_seeds`,
+            `penalty`, `alpha`, `n_selected` and `hidden_factors` (False: they could not be told
+            from the labels, so `q_value` is `q_plain`).
+        held_out: The scores behind `auc`, in order of score. Columns: `endpoint`, `case`, `score`
+            and `peers` (a number for the fold and stratum, within which scores are compared).
         latent: Samples and pseudo-samples on a plane of the latent space: `x` is across the latent
             classifier's boundary, and `y` the widest direction along it. Columns: `endpoint`,
             `kind` (sample, seed or pseudo), `status` (case, control or unlabelled), `x`, `y`.

@@ -20,6 +20,8 @@ def test_planted_genes_lead_with_their_direction(expression, found):
     assert top.direction.tolist() == ["up", "down"] * 5
     assert top.stability.min() > 0.8 > table.stability[10:].mean()
     assert summary.signal and summary.auc > 0.85
+    assert top.selected.all() and 10 <= table.selected.sum() == summary.n_selected <= 12
+    np.testing.assert_allclose(top.effect, [0.8, -0.8] * 5, atol=0.3)
 
 
 def test_a_seed_repeats_and_another_agrees(expression):
@@ -37,7 +39,9 @@ def test_random_labels_of_patients_give_no_signal_and_half_an_auc(expression):
     summary = results.ranking.summary
     assert summary.auc.mean() == pytest.approx(0.5, abs=0.05) and summary.signal.sum() <= 5
     assert sum("NO SIGNAL" in note for note in results.ranking.notes) == (~summary.signal).sum()
-    assert quick(twice, labels[:, :5]).ranking.summary.auc.mean() > 0.7
+    unnamed = quick(twice, labels[:, :12]).ranking
+    assert unnamed.summary.auc.mean() < 0.6 and unnamed.summary.signal.sum() <= 2
+    assert any("80 samples count as 40 patients" in note for note in unnamed.notes)
 
 
 def test_extremes_find_a_signal_that_few_cases_carry(expression, found):

@@ -4,12 +4,11 @@ import torch
 from scipy import stats
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from lightning_radfs.ranking.checks import deal_folds, shuffled_labels
 from lightning_radfs.ranking.extremes import furthest, held_out_scores
 from lightning_radfs.ranking.pseudo_samples import decoded_spread, jitter
 from lightning_radfs.ranking.regression import Solver, logistic
 from lightning_radfs.ranking.ridge_path import RidgePath, as_target
-from lightning_radfs.stats.depth import at_common_depth, depth_reference
+from lightning_radfs.stats.depth import at_common_depth, depth_reference, thinned
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def test_closed_form_is_ridge_on_the_pseudo_samples(generator, features):
 def test_weights_are_in_standard_errors_and_end_at_the_t_test(generator):
     values = torch.randn(60, 40, generator=generator) + torch.randn(60, 1, generator=generator)
     path = RidgePath(values, torch.randn(2, 40, generator=generator), torch.zeros(40), None)
-    labels = shuffled_labels(torch.arange(60) < 20, torch.arange(60), 4000, generator)
+    labels = torch.rand(4000, 60, generator=generator).argsort(1) < 20
     weights = path.weights(as_target(labels))
     np.testing.assert_allclose(weights.std(0), 1, atol=0.07)
     t = stats.ttest_ind(values[labels[0]], values[~labels[0]]).statistic
@@ -86,23 +85,6 @@ def test_a_held_out_score_ignores_the_labels_of_its_group(generator):
     assert not torch.allclose(after[2:], before[2:], atol=0.1)
 
 
-def test_folds_keep_patients_whole_and_share_out_the_cases(generator):
-    groups = torch.arange(100) // 2 * 7
-    case = torch.arange(100) < 10
-    folds = deal_folds(case, groups, 5, generator)
-    assert (folds[::2] == folds[1::2]).all()
-    assert folds[case].bincount().tolist() == [2] * 5
-
-
-def test_shuffles_respect_pairs_and_patients(generator):
-    order = torch.randperm(40, generator=generator)
-    case = torch.tensor([1, 0] * 10 + [1, 1] * 4 + [0, 0] * 6).bool()
-    labels = shuffled_labels(case[order], (torch.arange(40) // 2)[order], 500, generator)
-    first, second = labels[:, order.argsort()].view(500, 20, 2).unbind(2)
-    assert (first != second)[:, :10].all() and (first == second)[:, 10:].all()
-    np.testing.assert_allclose(first.float().mean(0), [0.5] * 10 + [0.4] * 10, atol=0.08)
-
-
 def test_depth_is_not_moved_by_abundant_genes_that_change():
     random = np.random.default_rng(0)
     rates = np.tile(np.r_[[5000.0] * 5, [100.0] * 95], (40, 1))
@@ -110,3 +92,10 @@ def test_depth_is_not_moved_by_abundant_genes_that_change():
     counts = torch.tensor(random.poisson(rates * random.uniform(0.5, 2, (40, 1)))).float()
     even = at_common_depth(counts, *depth_reference(counts))
     assert even[20:, 5:].mean() / even[:20, 5:].mean() == pytest.approx(1, abs=0.01)
+
+
+def test_thinned_counts_are_those_of_a_shallower_library():
+    random = np.random.default_rng(0)
+    counts = thinned(random.poisson(8.0, (1, 50_000)).astype(float), np.array([0.25]), random)
+    shares = np.bincount(counts[0].astype(int))[:6] / 50_000
+    np.testing.assert_allclose(shares, stats.poisson.pmf(range(6), 2), atol=0.006)

@@ -70,8 +70,8 @@ def test_a_ranking(shift, tmp_path):
     values["gene7"] += shift * case
     radfs.rank(values, case, out=tmp_path)
     page, figures = read_report(tmp_path, ids)
-    assert {"latent", "top_features", "ranking_roc", "training"} <= figures
-    assert ("Led by gene7" in page) == bool(shift)
+    assert {"volcano", "latent", "top_features", "ranking_roc", "training"} <= figures
+    assert ("1 feature selected: gene7" in page) == ("led by gene7" in page) == bool(shift)
     assert ("differs by about 1.0 standard deviations" in page) != bool(shift)
 
 
