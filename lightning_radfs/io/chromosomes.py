@@ -29,8 +29,8 @@ def chromosome(name: str) -> str:
 
 def coded_as(variants: pd.DataFrame, *codes: str) -> np.ndarray:
     """Which variants have one of these chromosome codes, in any spelling."""
-    at, names = pd.factorize(variants["chrom"])
-    return np.array([spelling(str(name)) in codes for name in names] + [False])[at]
+    names = [name for name in set(variants["chrom"].tolist()) if spelling(str(name)) in codes]
+    return variants["chrom"].isin(names).to_numpy() if names else np.zeros(len(variants), bool)
 
 
 def x_linked(variants: pd.DataFrame) -> np.ndarray:

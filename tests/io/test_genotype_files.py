@@ -36,8 +36,8 @@ def bed(write):
 
 @pytest.fixture
 def bgen(tmp_path):
-    def bgen(ids=None):
-        with BgenWriter(tmp_path / "c.bgen", 3, ids) as file:
+    def bgen(ids=()):
+        with BgenWriter(tmp_path / "c.bgen", 3, list(ids)) as file:
             file.add_variant("rs1", "rs1", "1", 100, ["A", "G"], np.eye(3))
         return tmp_path / "c.bgen"
 
@@ -230,7 +230,7 @@ def test_a_pooled_dosage_of_a_split_site_is_not_used(vcf):
 def test_probabilities_that_do_not_add_up_are_the_same_in_gen_and_bgen(write, tmp_path):
     chances = np.array([[0, 0.5, 0], [0, 0, 0.4], [0, 0, 0]])
     write("a\nb\nc\n", "c.sample")
-    with BgenWriter(tmp_path / "c.bgen", 3, compression=None, layout=1) as file:
+    with BgenWriter(tmp_path / "c.bgen", 3, [], compression=None, layout=1) as file:
         file.add_variant("rs1", "rs1", "1", 5, ["A", "G"], chances)
     gen = write("1 rs1 5 A G " + " ".join(map(str, chances.ravel())), "c.gen")
     for path in gen, tmp_path / "c.bgen":

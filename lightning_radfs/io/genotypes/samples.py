@@ -11,6 +11,9 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import open_text
 from lightning_radfs.io.tables.people import as_ids, unique_ids
 
+# Unlike lists, many tuples of text cost the garbage collector nothing.
+Row = tuple[str, ...]
+
 FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 OXFORD_IDS = {"ID_1": "FID", "ID_2": "IID", "ID": "IID"}
 PLACEHOLDER = re.compile(r"\(?(anonymous_)?sample_?\d+\)?")
@@ -39,9 +42,9 @@ def read_sample(genotypes: Path, people: int) -> pd.DataFrame:
     first, *rows = _rows(path)
     typed = bool(rows) and rows[0][0] == "0" and set(rows[0]) <= set("0DCBP")
     if first[0].upper().lstrip("#") in (*OXFORD_IDS, "FID", "IID"):
-        names, rows = first, rows[typed:]
+        names, rows = list(first), rows[typed:]
     elif typed and len(rows) == people + 1:
-        ids = ["FID", "IID"] if rows[0][:3] == ["0"] * 3 else ["IID"]
+        ids = ["FID", "IID"] if rows[0][:3] == ("0",) * 3 else ["IID"]
         names, rows = [*ids, *first[len(ids) :]], rows[1:]
     else:
         names, rows = _fam_columns(len(first)) if first[1:] else ["IID"], [first, *rows]
@@ -73,7 +76,7 @@ def _fam_columns(count: int) -> list[str]:
     return [*FAM_COLUMNS, *(f"PHENOTYPE{n}" for n in range(2, count - 4))][:count]
 
 
-def _rows(path: Path) -> list[list[str]]:
+def _rows(path: Path) -> list[Row]:
     """Split on any white space, as PLINK does. Tabs alone serve where IDs hold spaces."""
     with open_text(path) as stream:
         lines = [line for line in map(str.strip, stream) if line and not line.startswith("##")]
@@ -81,11 +84,11 @@ def _rows(path: Path) -> list[list[str]]:
         raise InputError(f"{path} lists nobody.")
     tabs = {line.count("\t") for line in lines}
     if len(tabs) == 1 and (min(tabs) >= 5 or min(tabs) == len(lines[0].split()) - 1 > 0):
-        return [[cell.strip() for cell in line.split("\t")] for line in lines]
-    return [line.split() for line in lines]
+        return [tuple(line.split("\t")) for line in lines]
+    return [tuple(line.split()) for line in lines]
 
 
-def _people(path: Path, names: list[str], rows: list[list[str]]) -> pd.DataFrame:
+def _people(path: Path, names: Sequence[str], rows: list[Row]) -> pd.DataFrame:
     """IID is the ID, or FID_IID if it repeats. The other columns are numbers where they can be."""
     for number, row in enumerate(rows, 1):
         if len(row) != len(names):
@@ -100,13 +103,14 @@ def _people(path: Path, names: list[str], rows: list[list[str]]) -> pd.DataFrame
     table = pd.DataFrame(rows, columns=names, dtype=object)
     if not table.columns.is_unique:
         raise InputError(f"{path} has two columns of the same name.")
-    ids = as_ids(table.pop("IID"))
+    ids = pd.Index(table.pop("IID").to_numpy(), object)
     if not ids.is_unique and "FID" in table:
         ids = as_ids(table["FID"]) + "_" + ids
     for name in table.columns.difference(FAM_COLUMNS[:4]):
         unknown = ["", "NA", "na", "nan", "NaN", "."]
         unknown += ["0", "-9", "U", "u"] * (name.upper() == "SEX")
-        cells = table[name].mask(table[name].isin(unknown))
+        at, words = pd.factorize(table[name])
+        cells = pd.Series(words.where(~words.isin(unknown)))
         numbers = pd.to_numeric(cells, errors="coerce")
-        table[name] = numbers if numbers.count() == cells.count() else cells
+        table[name] = (numbers if numbers.count() == cells.count() else cells).to_numpy()[at]
     return table.set_axis(unique_ids(ids, str(path)))

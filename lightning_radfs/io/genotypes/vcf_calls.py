@@ -31,7 +31,7 @@ class Calls:
         self.may_pool = "##FORMAT=<ID=DS,Number=A" not in header
         self.split = "##bcftools_normCommand" in header
         self.fields: Counter[str] = Counter()
-        self.without_gt = self.pooled = 0
+        self.without_gt, self.pooled = False, 0
         # Of calls known to be haploid, and of calls whose GT is a lone ".".
         self.up_to_two = [False, False]
         self.single: list[tuple[slice, np.ndarray]] = []
@@ -61,7 +61,7 @@ class Calls:
             best = np.full((alternates, self.people), np.nan)
         elif best is None:
             best, used = _count(record, calls, alternates, self.top, lowest), "GT"
-        elif calls is not None and (gaps or lowest < 0):
+        elif calls is not None and (gaps or (lowest < 0 and (self.masked or not self.without_gt))):
             best = self._with_calls(record, best, calls, lowest)
         self.fields[used] += 1
         return best, haploid
@@ -89,7 +89,7 @@ class Calls:
             notes.append(f"the DS of haploid calls runs from 0 to {1 if doubled else 2}")
         if self.without_gt:
             done = "are missing, as bcftools masked them" if self.masked else "keep that dosage"
-            notes.append(f"{self.without_gt:,} calls with a missing GT but a DS or GP {done}")
+            notes.append(f"calls with a missing GT but a DS or GP {done}")
         if self.pooled:
             notes.append(f"DS disagrees with GT in {self.pooled:,} split records, and was not used")
         return replace(cohort, notes=tuple(f"{name}: {note}." for note in notes))
@@ -129,10 +129,10 @@ class Calls:
         if len(people) and calls[people, 0].max() >= 0:
             counted = _count(record, calls[people], len(best), self.top, lowest)
             best[:, people] = np.where(gaps[:, people], counted, best[:, people])
-        blank = (calls[:, 0] == -1) & ~gaps[0]
-        self.without_gt += np.count_nonzero(blank)
-        if self.masked:
-            best[:, blank] = np.nan
+        if self.masked or not self.without_gt:
+            blank = (calls[:, 0] == -1) & ~gaps[0]
+            self.without_gt |= bool(blank.any())
+            best[:, blank & self.masked] = np.nan
         return best
 
 
