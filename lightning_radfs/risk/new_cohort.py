@@ -36,7 +36,7 @@ def apply_scores(
     """
     reading = reading or TableReading()
     alignment = _read(scores, genotypes, reading.source("matrix", main=covariates is None))
-    cohort, notes = alignment.cohort, list(alignment.notes)
+    cohort, notes = alignment.cohort, [*alignment.cohort.notes, *alignment.notes]
     sheet = None
     if covariates is not None:
         source = reading.source(columns=[n for s in scores for n in (*s.levels, *s.covariates)])

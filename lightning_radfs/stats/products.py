@@ -41,7 +41,8 @@ def _precision(backend: Any, least: str) -> Iterator[None]:
 
 @cache
 def _keeps_float32() -> bool:
-    features = getattr(torch.cpu, "get_capabilities", dict)()  # Older versions cannot tell.
+    # Older versions of torch cannot tell.
+    features = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     if not features.get("avx512_bf16") or features.get("amx_bf16"):
         return False
     values = torch.full((2, 256, 256), 1 + 2**-20, device="cpu", dtype=torch.float32)

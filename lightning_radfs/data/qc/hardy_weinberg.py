@@ -36,9 +36,6 @@ def adjusted_departure(cohort: Cohort, covariates: np.ndarray) -> np.ndarray:
 
     That frequency is fitted on the covariates, so a mixture of declared ancestries or centres,
     or a gradient along a principal component, is no departure.
-
-    References:
-        Hao and Storey (2019), Genetics 213:759-770.
     """
     design = np.column_stack([np.ones(len(covariates)), covariates - covariates.mean(axis=0)])
     design /= np.maximum(np.linalg.norm(design, axis=0), 1e-12)

@@ -32,7 +32,8 @@ def read_vcf(path: Path, subset: Subset, categories: int) -> Cohort:
         calls = Calls(header, len(collector.samples), categories)
         r2_keys = [key for key in R2_KEYS if f"##INFO=<ID={key}," in header] or R2_KEYS[:1]
         before = None
-        for record, after in pairwise(chain(records(vcf, path, subset), [None])):
+        stream: Iterator[Any] = chain(records(vcf, path, subset), [None])
+        for record, after in pairwise(stream):
             name, chrom, pos, alternates = record.ID or ".", record.CHROM, record.POS, record.ALT
             shared, before = pos == before or (after is not None and pos == after.POS), pos
             if not (everything or subset.keeps(name, chrom, pos, alternates)):
