@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 
 from lightning_radfs import ExpressionDataModule, InputError
+from lightning_radfs.cli import check
 from lightning_radfs.io import expression as reader
 
 
@@ -142,3 +143,30 @@ def test_mistakes_are_named(small, tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "MAX_VALUES", 500)
     with pytest.raises(InputError, match="past the limit"):
         load(genes, labels)
+
+
+def test_totals_lengths_and_labels_are_neither_genes_nor_samples(small, tmp_path):
+    genes, labels = small
+    genes.index = labels.index = pd.Index([f"GeneKO_{n}" for n in range(20)])
+    table = genes.assign(ALL=genes.sum(axis=1), RELAPSE=labels, library_size=1e6 + genes.G0 * 0)
+    table["ALL"] += labels
+    table = table.T.assign(bp_length=900, Total=1.0)
+    table.assign(gene=table.index).to_csv(tmp_path / "genes.csv", index=False)
+    study = load(tmp_path / "genes.csv", labels)
+    assert_holds(study, genes, labels)
+    assert all(name in str(study.notes) for name in ("ALL", "RELAPSE", "bp_length", "Total"))
+    genes.T.assign(baseline=1.0).to_csv(tmp_path / "genes.csv")
+    with pytest.raises(InputError, match="'baseline'.*not named like the other samples"):
+        load(tmp_path / "genes.csv", labels)
+
+
+def test_check_takes_an_expression_study(small, tmp_path, capsys):
+    genes, labels = small
+    genes.T.to_csv(tmp_path / "genes.csv")
+    sheet = labels.to_frame().assign(batch=["a", "a", "b", "b"] * 5)
+    sheet.rename(str.lower).to_csv(tmp_path / "labels.csv")
+    files = f"--data.features={tmp_path}/genes.csv", f"--data.labels={tmp_path}/labels.csv"
+    check.main([*files, "--config", "configs/eps.yaml", "--data.covariates", "batch"])
+    shown = capsys.readouterr().out
+    assert "20 samples and 30 features pass" in shown and "batch has 2 levels" in shown
+    assert load(genes, sheet, covariates="batch").factors["batch"].tolist() == [0, 0, 1, 1] * 5
