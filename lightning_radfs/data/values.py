@@ -55,6 +55,8 @@ def cleaned(column: pd.Series, reading: TableReading, notes: list[str], graded: 
     if given is not None and not isinstance(given, dict):
         raise InputError(f"{FLAG}values takes words and numbers, as in {{{name}: {{slight: 1}}}}.")
     worded = np.isnan(numbers) & (words != "")
+    if graded:
+        numbers[worded] = [grade_of(word) for word in words[worded]]
     unknown = [w for w in set(words[worded]) if is_missing(label_of(w))]
     if graded or worded.mean() < 0.5:
         unknown += ABBREVIATIONS
@@ -67,10 +69,11 @@ def cleaned(column: pd.Series, reading: TableReading, notes: list[str], graded: 
         dashes = column.astype(str).str.strip().isin(DASHES).to_numpy()
     if dashes.any() and "+" in words:
         given = {"+": 1, "-": 0} | (given or {})
+    typed = numbers.copy()
     for cell, number in (given or {}).items():
-        here = dashes if cell in DASHES else (words == as_word(cell)) | (numbers == as_number(cell))
+        here = dashes if cell in DASHES else (words == as_word(cell)) | (typed == as_number(cell))
         column = column.astype(object).mask(here, number)
-    numbers = cell_values(column)[1] if given else numbers
+        numbers[here] = as_number(number)
     if dashes.any() and DASHES.isdisjoint([*map(str, declared), *(given or {})]):
         known = numbers[~np.isnan(numbers) & ~lost]
         if graded or (len(known) and np.isin(known, range(6)).all()):

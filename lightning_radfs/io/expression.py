@@ -87,11 +87,13 @@ def read_expression(
     check_size(table.shape, where)
 
     is_array = not from_file and table is not source
-    if not is_array and (features_in or _orientation(table, reading, features)) == "rows":
-        found = _split(_transposed(table, reading, where), reading, where)
+    side = _side(table, reading)
+    if not is_array and (features_in or _orientation(table, side, reading, features)) == "rows":
+        found = _split(_transposed(table, side, reading, where), reading, where)
         return replace(found, notes=["Features are in rows.", *found.notes], features_in="rows")
     table = table if is_array else index_by_id(table, reading, where=where)
-    return _split(table.set_axis(as_ids(table.index)), reading, where)
+    table.index = as_ids(table.index)
+    return _split(table, reading, where)
 
 
 def on_features(values: pd.DataFrame, names: pd.Index) -> pd.DataFrame:
@@ -141,9 +143,11 @@ def _from_anndata(source: Any, where: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     return table, source.obs.set_axis(ids)
 
 
-def _orientation(table: pd.DataFrame, reading: Source, features: pd.Index | None) -> str:
+def _orientation(
+    table: pd.DataFrame, side: Choice, reading: Source, features: pd.Index | None
+) -> str:
     """Where the features are, from the axis on which the expected names lie."""
-    header, side, samples = as_ids(table.columns), _side(table, reading), reading.expected()[0]
+    header, samples = as_ids(table.columns), reading.expected()[0]
     in_header = count_known(header, samples)
     counts = [(in_header, count_known(side.ids, samples))]
     if features is not None:
@@ -174,6 +178,8 @@ def _side(table: pd.DataFrame, reading: Source) -> Choice:
     text = (int(at) for at in np.flatnonzero(~are_numeric(table)))
     at = next((at for at in text if _as_numbers(table.iloc[:200, at])[0] is None), None)
     first = Choice(str(table.columns[0]), 0, as_ids(table.iloc[:, 0]))
+    if at == 0:
+        return first
     sample = any(shape(first.name) == shape(str(name)) for name in table.columns[1:4])
     sample = sample or count_known(as_ids([first.name]), reading.expected()[0])
     titled = (reading.found and not sample) or FEATURE_HEADER.fullmatch(first.name)
@@ -182,9 +188,9 @@ def _side(table: pd.DataFrame, reading: Source) -> Choice:
     return index if at is None else Choice(str(table.columns[at]), at, as_ids(table.iloc[:, at]))
 
 
-def _transposed(table: pd.DataFrame, reading: Source, where: str) -> pd.DataFrame:
+def _transposed(table: pd.DataFrame, side: Choice, reading: Source, where: str) -> pd.DataFrame:
     """Features in rows to features in columns, without the columns that describe the features."""
-    side, header = _side(table, reading), as_ids(table.columns)
+    header = as_ids(table.columns)
     if side.place is None and reading.found:
         raise InputError(f"{where} has no column of the features' names.")
     keep = ~header.isin(["", *reading.columns]) & (np.arange(len(header)) != side.place)

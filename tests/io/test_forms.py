@@ -41,7 +41,7 @@ def saved(table, rng, stem):
         return path
     separator = str(rng.choice([",", ";", "\t", "|"]))
     decimal = "," if separator == ";" and rng.random() < 0.7 else "."
-    text = table.to_csv(sep=separator, decimal=decimal, index=False, quoting=rng.integers(2))
+    text = table.to_csv(sep=separator, decimal=decimal, index=False, quoting=int(rng.integers(2)))
     text = rng.choice(["", "Final export\n\n"]) + text + rng.choice(["", "\n\n"])
     text = text.replace("\n", str(rng.choice(["\n", "\r\n"])))
     path = stem.with_suffix(".csv")

@@ -90,7 +90,8 @@ def _parse(layout: Layout, names: list[str], decimal: str) -> pd.DataFrame:
     if names[0].upper() in ("ID_1", "ID") and re.fullmatch(r"0(\s+0)*(\s+[DCBP0])+\s*", rows[0]):
         # The second header row of an Oxford .sample file. A person's row has no type letters.
         rows = rows[1:] if names[0].upper() == "ID_1" or re.search("[DCBP]", rows[0]) else rows
-    sample = [split(row, separator) for row in (*rows[:3], *rows[:: len(rows) // 10 + 1])]
+    some = (*rows[:3], *rows[:: len(rows) // 10 + 1])[: 4 if len(names) > 1000 else None]
+    sample = [split(row, separator) for row in some]
     verbatim = {at for at, name in enumerate(names) if name in ("FID", "IID", "ID_1", "ID_2")}
     for row in sample:
         ends = {*range(min(len(row), 30)), len(row) - 1}
@@ -121,7 +122,7 @@ def _parse(layout: Layout, names: list[str], decimal: str) -> pd.DataFrame:
 
 def _decimal_mark(layout: Layout) -> str:
     """The mark that most numbers prove, or "" if none does."""
-    rows = (split(row[:1000], layout.separator) for row in layout.rows[:100])
+    rows = (split(row[:400], layout.separator) for row in layout.rows[:100])
     sample = "\n".join("\n".join(row) for row in rows)
     cells = re.findall(r"^ *(-?\d+[.,]\d+) *$", sample, re.MULTILINE)
     marks = ["," if "," in cell else "." for cell in cells if not GROUPED.fullmatch(cell)]

@@ -14,6 +14,8 @@ from lightning_radfs.io.files import examples
 
 def as_ids(values: Any) -> pd.Index:
     """IDs as text. A whole number that pandas holds as a float loses its ".0"."""
+    if isinstance(values, pd.RangeIndex):
+        return pd.Index(list(map(str, values)), object)
     cells = pd.Index(values, dtype=object).tolist()
     ids = [cell.strip() if type(cell) is str else _as_id(cell) for cell in cells]
     # macOS and Windows store an accent in different ways.
@@ -65,10 +67,13 @@ _ZEROS = re.compile(r"(?<![\d.])0+(?=\d)")
 
 def count_known(ids: pd.Index, known: pd.Index) -> int:
     """How many of the known IDs are among these, in any spelling."""
+    if known.empty:
+        return 0
     ids = ids.unique()
     found, strangers = known.isin(ids), ids[~ids.isin(known)]
-    near = id_keys(known[~found]).isin(id_keys(strangers)).sum() if len(strangers) else 0
-    return int(found.sum() + near)
+    if found.all() or strangers.empty:
+        return int(found.sum())
+    return int(found.sum() + id_keys(known[~found]).isin(id_keys(strangers)).sum())
 
 
 def respelled(ids: pd.Index, known: pd.Index, where: str) -> pd.Index:

@@ -75,7 +75,7 @@ def _separators(lines: list[str]) -> list[str]:
     """In order of trust: semicolons may part decimal commas, and any cell may hold spaces."""
     # PLINK splits on any white space, so its files mix tabs and spaces.
     words, cells = ({len(line.split(mark)) for line in lines} for mark in (None, "\t"))
-    plink = re.match(r"#?(FID|IID|ID_1)\s|\S*\d\S* ", lines[0]) or len(cells) > 1
+    plink = re.match(r"#?(FID|IID|ID_1)\s|[^\t]*\d", lines[0]) or len(cells) > 1
     mixed = len(words) == 1 and min(words) > min(cells) and max(cells) > 1 and plink
     return [" "] if mixed and not re.search("[,;|]", lines[0]) else list(SEPARATORS.values())
 

@@ -56,8 +56,7 @@ def index_by_id(
     """
     source = source or Source()
     source.is_table = True
-    table = table.reset_index() if table.index.nlevels > 1 else table
-    table = table.set_axis(pd.Index([str(name) for name in table.columns], object), axis=1)
+    table = _flat(table)
     choices = _declared(table, source, known) or _offered(table, source, known is not None, dosages)
     if not choices:
         return table
@@ -74,7 +73,8 @@ def index_by_id(
         empty[empty] = table[empty].map(is_missing).all(axis=1).to_numpy()
         table, ids = table[~empty], ids[~empty]
     _refuse_visits(table, ids, where)
-    return table.set_axis(unique_ids(ids, where))
+    table.index = unique_ids(ids, where)
+    return table
 
 
 def require_header(source: Source, where: str) -> None:
@@ -84,6 +84,15 @@ def require_header(source: Source, where: str) -> None:
             f"{where} has no header: its first line is like the others. Add the columns' names, "
             f"or give {source.flag}header 1 if they are there."
         )
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with one index, and text for names."""
+    table = table.reset_index() if table.index.nlevels > 1 else table
+    names = table.columns.tolist()
+    if all(type(name) is str for name in names):
+        return table
+    return table.set_axis(pd.Index(list(map(str, names)), object), axis=1)
 
 
 def _column(table: pd.DataFrame, at: int) -> Choice:
@@ -251,9 +260,7 @@ def preview(given: Any, source: Source) -> tuple[pd.Index, list[str]]:
         given = read_table(given, source := replace(source, any_sheet=True))
     if not isinstance(given, pd.DataFrame | pd.Series):
         return source.expected()
-    table = pd.DataFrame(given)
-    table = table.reset_index() if table.index.nlevels > 1 else table
-    table = table.set_axis(pd.Index([str(name) for name in table.columns], object), axis=1)
+    table = _flat(pd.DataFrame(given))
     choices = _declared(table, source, None) or _offered(table, source, False, True)
     choices = [choice for choice in choices if not choice.counts_rows] or choices
     return as_ids([name for c in choices for name in c.ids if name]).unique(), list(table.columns)
