@@ -20,7 +20,9 @@ def add_reading(parser: ArgumentParser, clinical: bool) -> None:
     for name in (*LAYOUT, "features", *((*CLINICAL, *nested) if clinical else ())):
         kind: Any = yaml.safe_load if name in (*CLINICAL, "features") else str
         kind = {"header": int, "max_lost": float}.get(name.removeprefix("matrix."), kind)
-        group.add_argument(f"--{name}", FLAG + name, dest=name, type=_checked(kind), metavar="X")
+        # In radfs predict, --features is the expression table.
+        flags = [FLAG + name] if name == "features" else [f"--{name}", FLAG + name]
+        group.add_argument(*flags, dest=FLAG + name, type=_checked(kind), metavar="X")
 
 
 def _checked(kind: Any) -> Any:
@@ -35,7 +37,11 @@ def _checked(kind: Any) -> Any:
 
 def reading_of(options: Namespace) -> TableReading:
     """What `add_reading` parsed."""
-    given = {name: value for name, value in vars(options).items() if value is not None}
+    given = {
+        name.removeprefix(FLAG): value
+        for name, value in vars(options).items()
+        if name.startswith(FLAG) and value is not None
+    }
     matrix = {name: given[f"matrix.{name}"] for name in LAYOUT if f"matrix.{name}" in given}
     plain = {name: given[name] for name in (*LAYOUT, *CLINICAL, "features") if name in given}
     return TableReading(**plain, matrix=TableOptions(**matrix))
