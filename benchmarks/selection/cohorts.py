@@ -15,7 +15,16 @@ WIDTH = 10
 
 @dataclass(frozen=True)
 class Cohort:
-    """Minor-allele dosages `[people, variants]`, and the truth. A hit outside `causal` is false."""
+    """Minor-allele dosages `[people, variants]`, and the truth. A hit outside `causal` is false.
+
+    Attributes:
+        block: Each variant's locus.
+        endpoint: The one that is judged.
+        specs: The endpoints as a user writes them; by default the columns that are not covariates.
+        names: The variants', such as "X:3000000".
+        data: Further options of `load_study`.
+        relabel: Draws new phenotypes for the same genotypes, where the condition allows that.
+    """
 
     dosages: np.ndarray
     phenotypes: pd.DataFrame
@@ -23,14 +32,27 @@ class Cohort:
     causal: frozenset[int] = frozenset()
     endpoint: str = "y"
     covariates: list[str] = field(default_factory=list)
+    specs: list[str] | None = None
+    names: list[str] | None = None
+    data: dict = field(default_factory=dict)
+    relabel: Callable[[], pd.DataFrame] | None = None
 
     @property
     def endpoints(self) -> list[str]:
-        return [name for name in self.phenotypes if name not in self.covariates]
+        return self.specs or [name for name in self.phenotypes if name not in self.covariates]
 
     @property
     def genotypes(self) -> pd.DataFrame:
-        return pd.DataFrame(self.dosages, columns=[f"v{j}" for j in range(len(self.block))])
+        names = self.names or [f"v{j}" for j in range(len(self.block))]
+        return pd.DataFrame(self.dosages, columns=names)
+
+    def labelled(self, draw: Callable[[], dict], **options) -> "Cohort":
+        """With the columns of `draw()` as its phenotypes, which may be drawn again."""
+
+        def relabel() -> pd.DataFrame:
+            return pd.DataFrame(draw()) * 1
+
+        return replace(self, phenotypes=relabel(), relabel=relabel, **options)
 
     def judge(self, selected: np.ndarray) -> tuple[float, bool]:
         """The share of causal loci with a hit, and whether any hit is false."""

@@ -25,7 +25,8 @@ def populations(rng, home: np.ndarray, variants: int, fst: float) -> np.ndarray:
 
 
 def no_signal(data, rng, cases=60, blocks=BLOCKS):
-    return Draw(data, rng, PEOPLE, blocks).cohort(y=labels(rng, PEOPLE, cases))
+    cohort = Draw(data, rng, PEOPLE, blocks).cohort()
+    return cohort.labelled(lambda: {"y": labels(rng, PEOPLE, cases)})
 
 
 def rare_variants(data, rng):
@@ -78,14 +79,14 @@ def duplicated(data, rng):
     cohort = no_signal(data, rng) if rng.random() < 0.5 else rare_variants(data, rng)
     cases = np.flatnonzero(cohort.phenotypes["y"])
     cohort.dosages[cases[:5]] = cohort.dosages[cases[5:10]]
-    return cohort
+    return replace(cohort, relabel=None)
 
 
 def missing_in_cases(data, rng):
     cohort = no_signal(data, rng)
     rate = np.where(cohort.phenotypes["y"], 0.12, 0.01)[:, None] * rng.uniform(0, 2, 100)
     cohort.dosages[rng.random(rate.shape) < rate] = np.nan
-    return cohort
+    return replace(cohort, relabel=None)
 
 
 def five_endpoints(data, rng):

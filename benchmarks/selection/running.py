@@ -3,13 +3,21 @@
 import zlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 
 import lightning_radfs as radfs
 from benchmarks.selection.cohorts import Cohort, Scenario
+from lightning_radfs.data.study import load_study
+from lightning_radfs.selection.analysis import analyse
+from lightning_radfs.selection.method import select_variants
+from lightning_radfs.selection.rule import Rule
+
+DRAWS = 5
 
 
 def options(description: str, cohorts: int) -> Namespace:
@@ -28,14 +36,33 @@ def wanted(names, args: Namespace) -> list[str]:
 
 
 def cohorts(name: str, make: Scenario, args: Namespace, count: int) -> Iterator[tuple[int, Cohort]]:
-    for seed in range(args.seed, args.seed + count):
-        yield seed, make(args.data, np.random.default_rng([seed, zlib.crc32(name.encode())]))
+    """Where a condition allows it, one cohort's genotypes serve `DRAWS` draws of the labels."""
+    cohort = None
+    for at, seed in enumerate(range(args.seed, args.seed + count)):
+        if at % DRAWS and cohort.relabel:
+            cohort = replace(cohort, phenotypes=cohort.relabel())
+        else:
+            cohort = make(args.data, np.random.default_rng([seed, zlib.crc32(name.encode())]))
+        yield seed, cohort
 
 
 def select(cohort: Cohort, seed: int, **settings) -> pd.DataFrame:
     """The table of `radfs.select`."""
-    inputs = cohort.genotypes, cohort.phenotypes, cohort.endpoints, cohort.covariates or None
-    return radfs.select(*inputs, seed=seed, **settings).table
+    return radfs.select(*_inputs(cohort), seed=seed, data=cohort.data, **settings).table
+
+
+def hits(cohort: Cohort, rule: Rule = Rule()) -> np.ndarray:  # noqa: B008
+    """The positions of the variants and loci that the default rule selects, without a Trainer."""
+    study = load_study(*_inputs(cohort), **cohort.data)
+    genotypes = torch.from_numpy(study.cohort.dosages())
+    found = select_variants(analyse(study, genotypes), rule)[cohort.endpoint]
+    loci = [s.lead if s.lead is not None else min(s.variants) for s in found.signals if s.selected]
+    names = study.cohort.variants["variant"].iloc[[*np.flatnonzero(found.selected), *loci]]
+    return cohort.genotypes.columns.get_indexer(names)
+
+
+def _inputs(cohort: Cohort) -> tuple:
+    return cohort.genotypes, cohort.phenotypes, cohort.endpoints, cohort.covariates or None
 
 
 def ranked(table: pd.DataFrame, cohort: Cohort, hits_only: bool = True) -> np.ndarray:

@@ -12,10 +12,12 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.selection import published
 from lightning_radfs.selection.analysis import Analysis, analyse
+from lightning_radfs.selection.caveats import caveats
 from lightning_radfs.selection.evidence import find_evidence
 from lightning_radfs.selection.evidence.base import Evidence
 from lightning_radfs.selection.locus_table import locus_table
 from lightning_radfs.selection.method import select_variants
+from lightning_radfs.selection.people import related_pairs, with_people
 from lightning_radfs.selection.result import EndpointResult
 from lightning_radfs.selection.rule import Rule
 from lightning_radfs.selection.tables import Tables
@@ -109,7 +111,13 @@ class KSDeltaSelection(Stage):
             list(dict.fromkeys(notes + analysis.notes * calibrated)),
             tables.names.tolist(),
             loci=locus_table(study.cohort.variants, analysis.panel, results),
+            caveats=caveats(study, analysis, results) if calibrated else [],
+            relatives=related_pairs(analysis),
+            counts={
+                k: (int(n.cases.sum()), int(n.controls.sum())) for k, n in analysis.nulls.items()
+            },
         )
+        pl_module.results.samples = with_people(pl_module.results.samples, analysis)
 
     def _calibrated(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:
         unfair = pl_module.transfer and pl_module.transfer.may_know_controls

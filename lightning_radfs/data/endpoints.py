@@ -24,8 +24,8 @@ class Endpoint(ABC):
         """1 affected, 0 unaffected, NaN unknown. The unaffected train the network."""
 
     @abstractmethod
-    def null_model(self, covariates: "Tensor") -> "NullModel":
-        """The fit on `[people, covariates]`, on their device."""
+    def null_model(self, covariates: "Tensor", strata: "Tensor | None") -> "NullModel":
+        """The fit on `[people, covariates]`, on their device, and within any small strata."""
 
 
 class Binary(Endpoint):
@@ -35,10 +35,10 @@ class Binary(Endpoint):
     def status(self) -> np.ndarray:
         return self.values
 
-    def null_model(self, covariates: "Tensor") -> "NullModel":
-        from lightning_radfs.stats.nulls.logistic import Logistic
+    def null_model(self, covariates: "Tensor", strata: "Tensor | None") -> "NullModel":
+        from lightning_radfs.stats.nulls.conditional import logistic_within
 
-        return Logistic(covariates.new_tensor(self.values), covariates)
+        return logistic_within(covariates.new_tensor(self.values), covariates, strata)
 
 
 class Count(Endpoint):
@@ -53,7 +53,7 @@ class Count(Endpoint):
     def status(self) -> np.ndarray:
         return np.minimum(self.values, 1)
 
-    def null_model(self, covariates: "Tensor") -> "NullModel":
+    def null_model(self, covariates: "Tensor", strata: "Tensor | None") -> "NullModel":
         from lightning_radfs.stats.nulls.pooled import Pooled
 
-        return Pooled(covariates.new_tensor(self.values), covariates)
+        return Pooled(covariates.new_tensor(self.values), covariates, strata)

@@ -51,7 +51,7 @@ def of_selection(selection: Selection, endpoints: pd.DataFrame) -> Answer:
         status = endpoints[name] if name in endpoints else endpoints.max(axis=1)
         own = hits[hits.endpoint == name]
         text = _found(own) if len(own) else _not_found(selection, name)
-        counts = int((status == 1).sum()), int((status == 0).sum())
+        counts = selection.counts.get(name) or (int((status == 1).sum()), int((status == 0).sum()))
         findings.append(Finding(name, *counts, len(own) > 0, text))
 
     trusted = selection.method == "calibrated"
@@ -88,6 +88,19 @@ def _not_found(selection: Selection, endpoint: str) -> str:
     )
 
 
+def _artefacts(table: pd.DataFrame) -> str:
+    """What the check against LD neighbours rejected, and what it could not check."""
+    checks, text = table.get("artefact_check", ""), ""
+    if rejected := list(table.variant[table.index.notna() & (checks == "failed")].unique()):
+        text += (
+            f" Rejected as likely genotyping or imputation artefacts, because the neighbours in LD "
+            f"do not share the association: {listed(rejected)}."
+        )
+    if alone := list(table.variant[table.selected & (checks == "no neighbours")].unique()):
+        text += f" No neighbours in LD could confirm the calls of {listed(alone)}."
+    return text
+
+
 def _assurance(selection: Selection, endpoints: int, hits: int) -> str:
     if selection.method != "calibrated":
         return (
@@ -97,12 +110,13 @@ def _assurance(selection: Selection, endpoints: int, hits: int) -> str:
     level = percent(selection.alpha)
     held = f"the chance of selecting even one unassociated variant is held to {level}"
     if selection.error_rate == "fdr":
-        held = (
-            f"the expected share of unassociated variants among those selected is held to {level}"
-        )
+        held = f"the expected share of false loci among those selected is held to {level}"
     text = held[0].upper() + held[1:] + "."
     if endpoints > 1:
         text = f"For each row below, {held}; across rows, the chances of an error add up."
+    if selection.caveats:
+        text = f"This run cannot promise its {level} error rate. {' '.join(selection.caveats)}"
+    text += _artefacts(selection.table)
     if hits:
         return f"{text} An association is not a cause, and needs replication in another cohort."
     return f"{text} Finding nothing does not rule out effects smaller than those below."

@@ -23,6 +23,7 @@ ENTRIES = (
     "selection.tsv",
     "interactions.tsv",
     "samples.tsv",
+    "relatives.tsv",
     "exclusions.tsv",
     "history.tsv",
     "ranking.tsv",
@@ -43,6 +44,7 @@ def write_tables(results: Results, folder: Path) -> None:
     tables["history"] = results.history
     if selection := results.selection:
         tables |= {"loci": selection.loci, "interactions": selection.interactions}
+        tables["relatives"] = selection.relatives
     if ranking := results.ranking:
         tables |= {"ranking": ranking.table, "ranking_summary": ranking.summary}
         tables["pseudo_samples"] = ranking.pseudo_samples

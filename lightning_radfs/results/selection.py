@@ -15,7 +15,9 @@ class Selection:
             `selected`, `p_adjusted`, `evidence`, `p_single`, `ks_statistic`, `delta`, `chrom`,
             `pos`, `effect_allele`, `other_allele`, `odds_ratio`, `ci_low`, `ci_high`, `n_cases`,
             `n_controls`, `frequency_cases`, `frequency_controls`, and for hits `lead`,
-            `specificity` (own, shared or undetermined), `shared_with` and `stability`.
+            `specificity` (own, shared or undetermined), `shared_with`, `stability` and
+            `artefact_check`. `demoted` (artefact, or weak LD with `explained_by`) says why a
+            variant that passed its test is no hit.
         interactions: `interactions.tsv`. Columns: `endpoint`, `variant`, `kind` (pair, triple or
             pattern), `partners` (names joined by ";"), `p_adjusted`, `p_interaction`,
             `p_interaction_adjusted`, `interaction`, `n_cases`, `n_controls`.
@@ -33,6 +35,9 @@ class Selection:
             `selected`, `name` (the strongest variant, haplotype or gene), `neg_log10_p` (its raw
             p-value), `found_by` and `variants` (the kinds of evidence and the variants that are
             hits here, joined by ";"), then what a haplotype or a gene adds.
+        caveats: Why the error rate cannot be promised, and what to supply; empty if it can.
+        relatives: `relatives.tsv`. Columns: `sample_1`, `sample_2`, `kinship`, `declared`.
+        counts: The cases and non-cases that each endpoint's tests compared.
     """
 
     table: pd.DataFrame
@@ -45,3 +50,6 @@ class Selection:
     notes: list[str] = field(default_factory=list)
     variants: list[str] = field(default_factory=list)
     loci: pd.DataFrame = field(default_factory=pd.DataFrame)
+    caveats: list[str] = field(default_factory=list)
+    relatives: pd.DataFrame = field(default_factory=pd.DataFrame)
+    counts: dict[str, tuple[int, int]] = field(default_factory=dict)

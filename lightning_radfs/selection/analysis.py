@@ -1,17 +1,24 @@
-"""A study made ready for testing: its structure, and the null model of each endpoint."""
+"""A study made ready for testing: its covariates, its structure and each endpoint's model."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from lightning_radfs.data.endpoints import Count, Endpoint
 from lightning_radfs.data.study import Study
+from lightning_radfs.selection.design import Design, against_controls
 from lightning_radfs.stats import ancestry
+from lightning_radfs.stats.covariates import bends, winsorised
 from lightning_radfs.stats.endpoints import ANY
+from lightning_radfs.stats.kinship import find_relatives
+from lightning_radfs.stats.mixed import MixedModel, Structure
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import Panel
+from lightning_radfs.stats.polygenic import Kinship
 from lightning_radfs.stats.products import fast_products
 from lightning_radfs.stats.sources import Genotypes
 
@@ -21,53 +28,85 @@ class Analysis:
     """A study, ready for testing.
 
     Attributes:
-        panel: Its covariates include the ancestry components.
-        nulls: Each endpoint, then `any` if there are several.
-        markers: Variants for genomic control; None on a short panel.
+        panel: Its covariates end with the ancestry components.
+        models: Each endpoint's, then that of `any` if there are several.
+        design: The covariates and strata that the study supplied.
+        components: `[people, components]` of ancestry.
+        structure: The relatives and the kinship; None if that was turned off.
         notes: What was adjusted for, in sentences.
     """
 
     panel: Panel
-    nulls: dict[str, NullModel]
-    markers: ancestry.Markers | None
+    models: dict[str, MixedModel]
+    design: Design
+    components: Tensor
+    structure: Structure | None
     notes: list[str]
 
+    @property
+    def nulls(self) -> dict[str, NullModel]:
+        return {name: model.null for name, model in self.models.items()}
 
-def analyse(study: Study, genotypes: Genotypes, structure: bool = True) -> Analysis:
-    """A study's null models, on the device that its genotypes are read to."""
+
+def analyse(study: Study, genotypes: Genotypes, structured: bool = True) -> Analysis:
+    """A study's models, on the device that its genotypes are read to."""
     tensor = partial(torch.tensor, device=genotypes[:1].device)
-    chromosomes = study.cohort.variants["chrom"]
+    design, chromosomes = Design.of(study), study.cohort.variants["chrom"]
+    supplied = tensor(design.covariates.to_numpy(float))
+    strata = None if design.strata is None else tensor(design.strata)
     panel = Panel(
         genotypes,
-        tensor(study.covariates.to_numpy(float)),
+        supplied,
         tensor(study.shared_controls),
         study.cohort.categories,
         tensor(pd.factorize(chromosomes.where(chromosomes != ""))[0]),
     )
-    endpoints = dict(study.phenotypes)
+    notes, structure = list(design.notes), None
+    if structured:
+        with fast_products():
+            panel, structure = _with_structure(panel, study.families, notes)
+    endpoints = against_controls(study.phenotypes, notes)
     if len(endpoints) > 1:
-        endpoints[ANY] = Count.of(list(endpoints.values()))
-    supplied, control = panel.covariates.shape[1], None
-    with fast_products():
-        markers = ancestry.markers(panel) if structure else None
-        components = None if markers is None else ancestry.ancestry(markers, panel)
-    if markers is not None and components is not None:
-        panel = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
-        control = ancestry.Markers.of(markers, panel)
-        note = (
-            f"Ancestry and relatedness were measured on {len(markers):,} variants: "
-            f"{components.shape[1]} principal components joined the covariates, and every test "
-            "was corrected for the inflation that remained."
-        )
-    else:
-        note = (
-            "Ancestry and relatedness were not measured, so only supplied covariates adjust for "
-            "them. Supply principal components, and remove close relatives."
-        )
+        endpoints[ANY] = Count.of(list(study.phenotypes.values()))
 
-    def fit(endpoint: Endpoint) -> NullModel:
-        # A few cases cannot carry many components.
+    def fit(name: str, endpoint: Endpoint) -> MixedModel:
+        # A few cases cannot carry many components; the polygenic term covers those left out.
         affordable = max(min((endpoint.status == level).sum() for level in (0, 1)) // 5, 2)
-        return endpoint.null_model(panel.covariates[:, : supplied + affordable])
+        covariates = panel.covariates[:, : supplied.shape[1] + affordable]
+        null = endpoint.null_model(covariates, strata)
+        if curved := bends(null, covariates):
+            null = null.given(torch.cat(list(curved.values()), dim=1))
+            named = [design.covariates.columns[at] for at in curved if at < supplied.shape[1]]
+            notes.extend(f"For {name}, covariate {c} was fitted as a curve." for c in named)
+        used = null.weight > 0
+        fixed = null.design.shape[1] + (0 if strata is None else len(strata[used].unique()))
+        return MixedModel(null, structure, max(int(used.sum()) - fixed, 1))
 
-    return Analysis(panel, {name: fit(each) for name, each in endpoints.items()}, control, [note])
+    models = {name: fit(name, endpoint) for name, endpoint in endpoints.items()}
+    components = panel.covariates[:, supplied.shape[1] :]
+    return Analysis(panel, models, design, components, structure, notes)
+
+
+def _with_structure(
+    panel: Panel, families: np.ndarray, notes: list[str]
+) -> tuple[Panel, Structure]:
+    markers = ancestry.Markers.of(panel)
+    components = winsorised(ancestry.components(markers, panel))[0]
+    structured = components.shape[1] > 0 or ancestry.is_structured(markers, panel)
+    if components.shape[1]:
+        panel = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
+    relatives = find_relatives(markers, panel, families)
+    kinship = Kinship.of(markers, panel) if structured else None
+    measured = f"Population structure was measured on {len(markers.variants):,} variants"
+    notes.append(
+        f"{measured}: {components.shape[1]} principal components joined the covariates, and tests "
+        "used a mixed model whose kinship leaves out the tested locus."
+        if kinship
+        else f"{measured}, which showed none."
+    )
+    if len(relatives):
+        notes.append(
+            f"Tests allow for {len(relatives):,} related pairs, {int(relatives.declared.sum()):,} "
+            "of them in declared families; relatives.tsv lists them."
+        )
+    return panel, Structure(relatives, kinship)

@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import BLOCK_CELLS
 
@@ -62,13 +63,21 @@ class Hypotheses:
         """Those that the normal approximation puts near `level`; the rest are not worth a test."""
         if self.z is not None:
             return self
-        z = torch.cat([self.null.scores(rows).z for rows in self.rows()]).double()
+        blocks = self._split(self.values.flatten(0, 1))
+        z = torch.cat([self.null.scores(rows).z for rows in blocks]).double()
         # The approximation understates a shortage of cases in a small cell, hence the margin.
         return self[self.log_p(1.25 * z.view(self.values.shape[:2])) < math.log(level)]
 
-    def rows(self) -> tuple[Tensor, ...]:
-        """Every cell's values, in blocks that fit in a processor's cache."""
-        return self.values.flatten(0, 1).split(max(BLOCK_CELLS // 8 // self.values.shape[2], 16))
+    def tested(self, model: MixedModel) -> Tensor:
+        """The `[hypotheses, cells]` scores, with an accurate tail and allowing for structure."""
+        variants = self.variant.repeat_interleave(self.values.shape[1])
+        blocks = zip(self._split(self.values.flatten(0, 1)), self._split(variants), strict=True)
+        z = [model.z(self.null, rows, at if self.marginal else None) for rows, at in blocks]
+        return torch.cat(z).view(self.values.shape[:2])
+
+    def _split(self, rows: Tensor) -> tuple[Tensor, ...]:
+        """Into blocks that fit in a processor's cache."""
+        return rows.split(max(BLOCK_CELLS // 8 // self.values.shape[2], 16))
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,12 @@ def interaction_p(scan: Scan, variants: Tensor) -> tuple[float, float]:
 
     Null hypothesis: the variants' genotypes add on the scale of the endpoint's model, each with
     free effects for one and two copies. A pair or triple is tested by each product of its carrier,
-    heterozygote and homozygote codes; a longer pattern by carrying all of it.
+    heterozygote and homozygote codes; a longer pattern by carrying all of it. Variants of one
+    locus count once, since their product may only tag an untyped cause; NaN if one locus is left.
     """
+    sets = math.log(math.comb(scan.panel.size, len(variants)))
+    if len(variants := scan.panel.one_for_each_locus(variants)) < 2:
+        return math.nan, math.nan
     calls = scan.panel.calls(variants)
     codes = centred(torch.stack([calls.clamp(max=1), 1 - (calls - 1).abs(), (calls - 1).relu()], 1))
     codes = codes[:, : 1 if scan.panel.categories == 2 else 3]
@@ -78,5 +82,4 @@ def interaction_p(scan: Scan, variants: Tensor) -> tuple[float, float]:
         variants[:1].expand(len(products)), products, len(products), null=additive
     )
     log_p = each.log_p(scan.test(each)).min().item()
-    sets = math.log(math.comb(scan.panel.size, len(variants)))
     return math.exp(min(log_p, 0)), math.exp(min(log_p + sets, 0))

@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from lightning_radfs.selection.analysis import Analysis
+from lightning_radfs.selection.artefacts import FAILED
 from lightning_radfs.selection.error_summary import summarise_errors
 from lightning_radfs.selection.hypotheses import Association, log_two_sided
 from lightning_radfs.selection.interactions import interactions
 from lightning_radfs.selection.loci import decide_loci
 from lightning_radfs.selection.network import LocalNetwork
 from lightning_radfs.selection.result import EndpointResult, joined
-from lightning_radfs.selection.retest import beside_leads
+from lightning_radfs.selection.retest import Retested, retest
 from lightning_radfs.selection.rule import Rule
 from lightning_radfs.selection.scan import Scan
 from lightning_radfs.selection.scores import scan_scores
 from lightning_radfs.selection.specificity import specificity
 from lightning_radfs.selection.stability import stability
-from lightning_radfs.stats.ancestry import inflation
 from lightning_radfs.stats.endpoints import ANY
 from lightning_radfs.stats.ld import EffectiveTests
-from lightning_radfs.stats.nulls.base import NullModel
+from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.products import fast_products
 from lightning_radfs.stats.sources import Reconstruction, Spread, serially
 
@@ -36,25 +37,25 @@ def select_variants(
     spread: Spread = serially,
 ) -> dict[str, EndpointResult]:
     """The result of each endpoint, and of `any` if there are several."""
-    panel, nulls = analysis.panel, analysis.nulls
+    panel, models = analysis.panel, analysis.models
     with fast_products():
-        scores = scan_scores(panel, list(nulls.values()), spread)
+        scores = scan_scores(analysis, spread)
         effective = EffectiveTests(panel, spread)
-    names = list(nulls)
-    networks: Sequence[LocalNetwork | None] = [None] * len(nulls)
+    names = list(models)
+    networks: Sequence[LocalNetwork | None] = [None] * len(models)
     if ensemble is None:
         rule = rule.without_network()
     else:
-        summaries = summarise_errors(ensemble, list(nulls.values()), spread)
+        summaries = summarise_errors(ensemble, list(analysis.nulls.values()), spread)
         networks = [LocalNetwork(panel, ensemble, summary) for summary in summaries]
     own = names[:-1] or names
 
     def one(name: str) -> EndpointResult:
         at = names.index(name)
-        scan = Scan(panel, nulls[name], scores[at], effective, analysis.markers, networks[at])
+        scan = Scan(panel, models[name], scores[at], effective, networks[at])
         if name not in own:
             return select_for(scan, replace(rule, alpha=rule.alpha * (1 - BORROWED)), {})
-        return select_for(scan, rule, {other: nulls[other] for other in own if other != name})
+        return select_for(scan, rule, {other: models[other] for other in own if other != name})
 
     # `any` costs about two endpoints. Dealt second, it goes to a rank that gets no extra one.
     dealt = [own[0], *names[len(own) :], *own[1:]]
@@ -66,7 +67,7 @@ def select_variants(
     return results
 
 
-def select_for(scan: Scan, rule: Rule, others: dict[str, NullModel]) -> EndpointResult:
+def select_for(scan: Scan, rule: Rule, others: dict[str, MixedModel]) -> EndpointResult:
     """Test every variant against one endpoint, and compare its hits with the `others`.
 
     Null hypothesis, for each variant: it and the variants in LD with it are independent of the
@@ -77,14 +78,14 @@ def select_for(scan: Scan, rule: Rule, others: dict[str, NullModel]) -> Endpoint
     tested = sorted(rule.associations(scan), key=lambda found: -found.log_adjusted)
     best = {found.variant: found for found in tested}
     # Retests only raise p-values, so the weakest hit so far sets the bar for being a lead.
-    bar = rule.bar(best, size)
-    retested = beside_leads(scan.panel, list(best.values()), bar)
-    p_adjusted, rank_key = rule.adjust(retested, size)
-    hits = [found for found in retested if p_adjusted[found.variant] <= rule.alpha]
+    bar = rule.bar(best.values(), size)
+    retested = retest(scan, best.values(), bar, {k.name for k in rule.evidence if k.shared_by_ld})
+    p_adjusted, rank_key = rule.adjust(retested.tests, size, retested.leads)
+    rank_key[list(retested.artefacts)] = [best[v].log_adjusted for v in retested.artefacts]
+    hits = [found for found in retested.tests if p_adjusted[found.variant] <= rule.alpha]
     hits.sort(key=lambda found: (found.log_adjusted, found.variant))
 
     evidence = _simplest_evidence(rule, tested, bar, size)
-    stable, specific = stability(hits, rule.alpha), specificity(scan, hits, others, rule.alpha)
     passing = [found for found in tested if found.log_adjusted <= bar]
     return EndpointResult(
         p_adjusted <= rule.alpha,
@@ -94,11 +95,35 @@ def select_for(scan: Scan, rule: Rule, others: dict[str, NullModel]) -> Endpoint
         _p_single(scan),
         *_error_gaps(scan),
         rule.single_level(scan),
-        {hit.variant: {"stability": stable[at], **specific[at]} for at, hit in enumerate(hits)},
+        _details(scan, rule, hits, retested, others),
         interactions(scan, rule, hits, passing, evidence, p_adjusted),
         [note for kind in rule.evidence if kind.applies(scan) and (note := kind.note(scan))],
         signals=decide_loci(scan, rule, {hit.variant: hit.log_adjusted for hit in hits}),
     )
+
+
+def _details(
+    scan: Scan, rule: Rule, hits: list[Association], done: Retested, others: dict[str, MixedModel]
+) -> dict[int, dict[str, Any]]:
+    """What is known of each hit, and of each variant that passed its test but was demoted."""
+    level = rule.alpha / max(len(done.leads), 1)
+    described = zip(
+        hits, stability(hits, rule.alpha), specificity(scan, hits, others, level), strict=True
+    )
+    return {
+        **{
+            v: {"demoted": "weak LD", "explained_by": lead} for v, lead in done.explained_by.items()
+        },
+        **{v: {"demoted": "artefact", "artefact_check": FAILED} for v in done.artefacts},
+        **{
+            hit.variant: {
+                "stability": stable,
+                "artefact_check": done.checks.get(hit.variant, ""),
+                **labels,
+            }
+            for hit, stable, labels in described
+        },
+    }
 
 
 def _simplest_evidence(rule: Rule, tested: list[Association], bar: float, size: int) -> np.ndarray:
@@ -119,10 +144,6 @@ def _error_gaps(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
 
 def _p_single(scan: Scan) -> np.ndarray:
     z = scan.z.clone()
-    if scan.markers is not None:
-        z /= inflation(
-            scan.null.scores(scan.null.residual[None]), scan.markers, scan.null.design
-        ).sqrt()
     for block in scan.singles:
         z[block.variant] = scan.test(block)[:, 0]
     return log_two_sided(z).exp().cpu().numpy()

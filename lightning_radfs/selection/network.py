@@ -32,7 +32,7 @@ class LocalNetwork:
     def probabilities(self, variants: Tensor) -> Tensor:
         """`[variants, genotypes, people]`: what its LD neighbours predict for each variant."""
         read = self.ensemble.probabilities
-        return self._read(variants, lambda *at, own: read(*at)[own[0], :, own[1]])
+        return self._read(variants, lambda *at, own: read(*at)[own])
 
     def codes(self, variants: Tensor) -> Tensor:
         """`[variants, units, people]`: the latent code of each variant with its LD neighbours."""

@@ -8,13 +8,12 @@ from typing import Self
 import numpy as np
 import torch
 from scipy.special import ndtri
-from scipy.stats import false_discovery_control
 
 from lightning_radfs.selection.evidence import DEFAULT
 from lightning_radfs.selection.evidence.base import Evidence
 from lightning_radfs.selection.hypotheses import Association
 from lightning_radfs.selection.scan import Scan
-from lightning_radfs.stats.multiplicity import step_down
+from lightning_radfs.stats.multiplicity import step_down, step_up
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Rule:
         """The p-value that makes a lone variant a hit."""
         level = self.alpha * max(self.shares(scan).values(), default=1)
         z = -ndtri(level / scan.panel.size / 2)
-        return level / (scan.panel.size if self.fdr else float(scan.effective(z)))
+        return level / float(scan.effective(z))
 
     def associations(self, scan: Scan) -> Iterator[Association]:
         """Test what each kind proposes, and give those whose p-value is under 1 after its share."""
@@ -55,23 +54,28 @@ class Rule:
                 burden = batch.burden * spent[batch.variant].clamp(min=1) / share
                 z, batch = scan.test(batch), replace(batch, burden=burden, z=None)
                 log_p = batch.log_p(z)
-                tests = torch.ones_like(log_p) * (size if self.fdr else kind.tests(scan, z))
+                tests = torch.ones_like(log_p) * kind.tests(scan, z)
                 for row, (p, count) in enumerate(torch.stack([log_p, tests], 1).tolist()):
                     if p < 0:
                         one = slice(row, row + 1)
                         yield Association(kind.name, batch[one], z[one], p, count)
 
-    def adjust(self, best: Iterable[Association], size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Every variant's adjusted p-value and a key that orders them, from one test for each."""
+    def adjust(
+        self, best: Iterable[Association], size: int, leads: list[int] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Every variant's adjusted p-value and a key that orders them, from one test for each.
+
+        The false discovery rate counts the `leads`, one for each locus; by default every variant.
+        """
         log_p, tests = np.zeros(size), np.full(size, float(size))
         for found in best:
             log_p[found.variant], tests[found.variant] = min(found.log_p, 0), found.tests
         p = np.exp(log_p).clip(min=1e-300)
-        return false_discovery_control(p) if self.fdr else step_down(p, tests), log_p + np.log(
-            tests
-        )
+        counted = slice(None) if leads is None else leads
+        adjusted = step_up(p * tests, counted) if self.fdr else step_down(p, tests)
+        return adjusted, log_p + np.log(tests)
 
-    def bar(self, best: dict[int, Association], size: int) -> float:
+    def bar(self, best: Iterable[Association], size: int) -> float:
         """The `log_adjusted` of the weakest hit, or of one that would pass alone."""
-        passed = np.flatnonzero(self.adjust(best.values(), size)[0] <= self.alpha).tolist()
-        return max([math.log(self.alpha), *(best[variant].log_adjusted for variant in passed)])
+        p_adjusted, key = self.adjust(best, size)
+        return float(key[p_adjusted <= self.alpha].max(initial=math.log(self.alpha)))

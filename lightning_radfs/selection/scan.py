@@ -9,8 +9,8 @@ from torch import Tensor
 
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.network import LocalNetwork
-from lightning_radfs.stats.ancestry import Markers, inflation
 from lightning_radfs.stats.ld import EffectiveTests
+from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import Panel
 
@@ -49,19 +49,21 @@ class Scan:
 
     Attributes:
         panel: The genotypes and their LD.
-        null: The endpoint's model.
+        model: The endpoint's null model, with the study's relatives and structure.
         z: Each variant's score by the normal approximation.
         effective: How many independent tests the panel amounts to.
-        markers: Variants for genomic control.
         trained: The ensemble, if there is one.
     """
 
     panel: Panel
-    null: NullModel
+    model: MixedModel
     z: Tensor
     effective: EffectiveTests
-    markers: Markers | None
     trained: LocalNetwork | None
+
+    @property
+    def null(self) -> NullModel:
+        return self.model.null
 
     @property
     def network(self) -> LocalNetwork:
@@ -94,15 +96,10 @@ class Scan:
 
     def test(self, hypotheses: Hypotheses) -> Tensor:
         """The `[hypotheses, cells]` scores, with an accurate tail and allowing for structure."""
-        if hypotheses.z is not None:
-            return hypotheses.z
-        null = hypotheses.null
+        return hypotheses.tested(self.model) if hypotheses.z is None else hypotheses.z
 
-        def score(rows: Tensor) -> Tensor:
-            if self.markers is None:
-                return null.z(rows)
-            return null.z(rows) / inflation(null.scores(rows), self.markers, null.design).sqrt()
-
-        return torch.cat([score(rows) for rows in hypotheses.rows()]).view(
-            hypotheses.values.shape[:2]
-        )
+    def correlation(self, variants: Tensor, values: Tensor) -> Tensor:
+        """Under the null, of the scores of `[variants, people]` marginal values."""
+        scores = self.null.scores(self.model.adjusted(values, variants))
+        unit = torch.nn.functional.normalize(scores.value * scores.weight.sqrt(), dim=1)
+        return unit @ unit.T

@@ -18,8 +18,15 @@ from lightning_radfs.stats.sources import Reconstruction, Spread
 ODDS_RATIO_CELLS = 2_000_000
 INTERVALS = 20
 ERROR_HITS = 4
-# The columns that only hits have, and what the other rows hold.
-DETAILS: dict[str, str | float] = {"specificity": "", "shared_with": "", "stability": np.nan}
+# The columns of hits and demoted variants, and what other rows hold. Whole numbers are variants.
+DETAILS: dict[str, str | float] = {
+    "specificity": "",
+    "shared_with": "",
+    "stability": np.nan,
+    "artefact_check": "",
+    "demoted": "",
+    "explained_by": "",
+}
 INTERACTION_COLUMNS = [
     *("endpoint", "variant", "kind", "partners", "p_adjusted", "p_interaction"),
     *("p_interaction_adjusted", "n_cases", "n_controls"),
@@ -146,7 +153,6 @@ class Tables:
         self, endpoint: str, counts: np.ndarray, odds: np.ndarray, leads: np.ndarray
     ) -> dict[str, np.ndarray]:
         result, order = self.results[endpoint], self.orders[endpoint]
-        hits = [result.details.get(variant, {}) for variant in self._hits(endpoint).tolist()]
         by_variant = {
             "variant": self.names,
             "selected": result.selected,
@@ -160,6 +166,13 @@ class Tables:
                 for name in ("chrom", "pos", "effect_allele", "other_allele")
             },
         }
+
+        def detail(name: str, rest: str | float) -> np.ndarray:
+            column = np.full(len(order), rest, object if rest == "" else float)
+            for variant, row in result.details.items():
+                value = row.get(name, rest)
+                column[variant] = self.names[value] if type(value) is int else value
+            return column[order]
 
         def first(values: Any, rest: str | float) -> np.ndarray:
             column = np.full(len(order), rest, object if rest == "" else float)
@@ -177,8 +190,5 @@ class Tables:
             "frequency_cases": counts[2, order],
             "frequency_controls": counts[3, order],
             "lead": first(self.names[leads], ""),
-            **{
-                name: first([hit.get(name, rest) for hit in hits], rest)
-                for name, rest in DETAILS.items()
-            },
+            **{name: detail(name, rest) for name, rest in DETAILS.items()},
         }

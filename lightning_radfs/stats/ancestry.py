@@ -1,4 +1,4 @@
-"""Ancestry and relatedness, from variants that are spread over the genome."""
+"""Population structure, from variants that are spread over the panel."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,14 +7,11 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.stats.ld import prune
-from lightning_radfs.stats.linear import explained, unit_residuals
+from lightning_radfs.stats.linear import design_matrix, unit_residuals
 from lightning_radfs.stats.missing import centred, mean_of, observed
-from lightning_radfs.stats.nulls.base import Scores
 from lightning_radfs.stats.panel import CLUMP_R, Panel
 
-MIN_MARKERS = 300
-MAX_CANDIDATES = 3000
-MAX_CONTROL_MARKERS = 1500
+MAX_MARKERS = 3000
 MAX_COMPONENTS = 10
 NEIGHBOURS = 32  # markers whose LD is removed together
 ABOVE_NOISE = 1.02
@@ -22,85 +19,103 @@ ABOVE_NOISE = 1.02
 
 @dataclass(frozen=True)
 class Markers:
-    """Variants for genomic control, `[markers, people]`, free of the covariates."""
+    """Evenly spread variants, the common ones if there are enough.
 
-    values: Tensor
-    squares: Tensor
+    Attributes:
+        variants: Their places in the panel.
+        dosages: Of the minor allele, `[markers, people]`.
+        common: Whether each has a frequency of 5% or more.
+        unlinked: The positions among them of a set at r² < 0.2.
+        clonal: Whether people are haploid or inbred, so that LD may span the genome.
+    """
+
+    variants: Tensor
+    dosages: Tensor
+    common: Tensor
+    unlinked: Tensor
+    clonal: bool
 
     @classmethod
-    def of(cls, markers: Tensor, panel: Panel) -> Self:
-        chosen = _evenly(markers, MAX_CONTROL_MARKERS)
-        values = unit_residuals(chosen, panel.design) * panel.people**0.5
-        return cls(values, values.square())
+    def of(cls, panel: Panel) -> Self:
+        variants = evenly(panel.variants, 2 * MAX_MARKERS)
+        dosages = panel.minor(variants)
+        frequency = mean_of(dosages).nan_to_num() / (panel.categories - 1)
+        # Calls that go missing together would look like ancestry.
+        usable = (observed(dosages).mean(1) > 0.8) & (frequency * panel.people > 2)
+        common = usable & (frequency >= 0.05)
+        rows = evenly((common if common.sum() >= 300 else usable).nonzero()[:, 0], MAX_MARKERS)
+        sample = evenly(dosages[rows].T, 600).T
+        between, top = ((sample - 1).abs() < 0.3).sum(), (sample > 1.7).sum()
+        unit = torch.nn.functional.normalize(centred(sample), dim=1, eps=1e-3)
+        unlinked = prune((unit @ unit.T).abs_() > CLUMP_R)
+        clonal = panel.categories == 2 or bool(between < top / 4)
+        return cls(variants[rows], dosages[rows], common[rows], unlinked, clonal)
+
+    def standardised(self, rows: Tensor, design: Tensor) -> Tensor:
+        """Some of them, free of a `design_matrix` and with a variance of 1."""
+        return unit_residuals(self.dosages[rows], design) * design[:, 0].sum().sqrt()
 
 
-def markers(panel: Panel) -> Tensor | None:
-    """Standardised common variants at r² < 0.2, or None if they are too few to show structure."""
-    if panel.size < MIN_MARKERS:
-        return None
-    dosages = panel.minor(_evenly(panel.variants, 2 * MAX_CANDIDATES))
-    common = mean_of(dosages) >= 0.05 * (panel.categories - 1)
-    # Calls that go missing together would look like ancestry.
-    dosages = _evenly(dosages[common & (observed(dosages).mean(1) > 0.8)], MAX_CANDIDATES)
-    sample = centred(_evenly(dosages.T, 600).T)
-    sample = sample / sample.norm(dim=1, keepdim=True).clamp(min=1e-3)
-    kept = prune((sample @ sample.T).abs_() > CLUMP_R)
-    if len(kept) < MIN_MARKERS:
-        return None
-    return unit_residuals(dosages[kept], panel.design) * panel.people**0.5
+def components(markers: Markers, panel: Panel) -> Tensor:
+    """`[people, components]`: the principal components that are ancestry.
 
-
-def ancestry(markers: Tensor, panel: Panel) -> Tensor:
-    """`[people, components]`: the principal components that are neither noise, LD nor one locus.
-
-    A component must clear the noise edge, and load on many markers. That keeps a long LD block,
-    or the very pattern that the study is looking for, out of the covariates.
+    A component must clear the noise edge, and load on many markers. One that the controls do not
+    share must be strong and unlike a pattern of minor alleles. That keeps LD, and the very signal
+    that the study is looking for, out of the covariates.
     """
-    count, people = markers.shape
+    values = markers.standardised(markers.unlinked, panel.design)
+    count, people = values.shape
     freedom = max(people - panel.design.shape[1], 1)
-    run = min(max(freedom // 8, 1), NEIGHBOURS)
+    run = max(min(freedom // 8, count // 10, NEIGHBOURS), 1)
+    if count < 10:
+        return values[:0].T.double()
     # Weak LD between neighbours would pass for ancestry, the more so the more people there are.
-    markers = torch.cat([_uncorrelated(rows) for rows in markers.split(run)])
-    start = torch.randn(
-        count, min(3 * MAX_COMPONENTS, people), generator=torch.Generator().manual_seed(0)
-    )
-    basis = start.to(markers.device)
+    values = torch.cat([_uncorrelated(rows) for rows in values.split(run)])
+    width = min(3 * MAX_COMPONENTS, people, count)
+    basis = torch.randn(count, width, generator=torch.Generator().manual_seed(0)).to(values)
     for _ in range(6):
-        basis = torch.linalg.qr(markers @ (markers.T @ basis)).Q
-    turn, size, scores = torch.linalg.svd(basis.T @ markers, full_matrices=False)
-    loaded = 1 / (basis @ turn).pow(4).sum(0)
-    # The Marchenko-Pastur edge, for independent runs of orthogonal rows.
-    edge = ((count - run) ** 0.5 + (freedom - run) ** 0.5) * (people / freedom) ** 0.5
-    real = (size > ABOVE_NOISE * edge) & (loaded > max(count / 12, 40))
+        basis = torch.linalg.qr(values @ (values.T @ basis)).Q
+    turn, size, scores = torch.linalg.svd(basis.T @ values, full_matrices=False)
+    loadings, variance = basis @ turn, size.square() / people
+    loaded = 1 / loadings.pow(4).sum(0)
+    # The Marchenko-Pastur edge, for independent runs of orthogonal rows. Short runs leave some LD.
+    edge = (ABOVE_NOISE * ((count - run) ** 0.5 + (freedom - run) ** 0.5)) ** 2 / freedom
+    edge = max(edge, 1.8 - 0.8 * run / NEIGHBOURS)
+    shared = (scores * size[:, None])[:, panel.controls].var(1) > max((1 + edge) / 2, 1.2)
+    pattern = ((loadings * loadings.abs()).sum(0).abs() > 0.7) & (loaded < 150)
+    real = (variance > edge) & (loaded > max(count / 12, 10)) & (shared | (variance > 3) & ~pattern)
     return scores[real][:MAX_COMPONENTS].T.double()
+
+
+def is_structured(markers: Markers, panel: Panel) -> bool:
+    """Whether distant markers are correlated in the controls, as relatives and lineages make them.
+
+    Polygenic signal does not do this, however much it inflates the tests.
+    """
+    rows = evenly(markers.unlinked, 400)
+    if markers.clonal:
+        rows = evenly(torch.arange(len(markers.variants), device=rows.device), 400)
+    controls = evenly(panel.controls.nonzero()[:, 0], 1000)
+    design = design_matrix(panel.covariates[controls], panel.controls[controls]).float()
+    unit = unit_residuals(markers.dosages[rows][:, controls], design)
+    place = markers.variants[rows]
+    squares = (unit @ unit.T)[place[:, None] - place > panel.size / 4].square()
+    squares *= len(controls) - design.shape[1]
+    if len(squares) < 50:
+        return False
+    # Lineages tie few pairs tightly. In outbred people that would be LD in an unsorted file.
+    excess = squares.clamp(max=12).mean() if markers.clonal else squares.median() / 0.455
+    return bool(excess > 1 + max(0.25, 9 / len(squares) ** 0.5))
+
+
+def evenly(rows: Tensor, count: int) -> Tensor:
+    """At most `count` rows, evenly spaced."""
+    if len(rows) <= count:
+        return rows
+    return rows[torch.arange(count, device=rows.device) * len(rows) // count]
 
 
 def _uncorrelated(rows: Tensor) -> Tensor:
     """Standardised rows, each less its fit on those before it, and standardised again."""
     correlation = rows @ rows.T / rows.shape[1] + 1e-3 * torch.eye(len(rows)).to(rows)
     return torch.linalg.solve_triangular(torch.linalg.cholesky(correlation), rows, upper=False)
-
-
-def inflation(rows: Scores, markers: Markers, design: Tensor) -> Tensor:
-    """Each row's genomic-control factor: how much the markers' scores, among that row's people,
-    vary beyond what unrelated people would give. At least 1.
-
-    It assumes that most markers have no effect. The few that do are capped at four times the
-    mean square.
-    """
-    residual, weight = rows.residual.float(), rows.weight.float()
-    residual = residual - weight * explained(residual, weight, design.float())
-    mass = weight.sum(1, keepdim=True).clamp(min=1e-6)
-    variance = weight @ markers.squares.T - (weight @ markers.values.T).square() / mass
-    squares = (residual @ markers.values.T).square() / variance.clamp(min=1e-3)
-    capped_mean = 0.9205  # E[min(χ², 4)] on one degree of freedom
-    factor = torch.ones_like(mass)
-    for _ in range(12):
-        factor = torch.minimum(squares, 4 * factor).mean(1, keepdim=True) / capped_mean
-    return factor[:, 0].double().clamp(min=1)
-
-
-def _evenly(rows: Tensor, count: int) -> Tensor:
-    if len(rows) <= count:
-        return rows
-    return rows[torch.arange(count, device=rows.device) * len(rows) // count]

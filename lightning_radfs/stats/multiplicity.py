@@ -16,3 +16,19 @@ def step_down(p: np.ndarray, effective: np.ndarray) -> np.ndarray:
     adjusted = np.empty_like(p)
     adjusted[order] = np.maximum.accumulate(p[order] * np.minimum(effective[order], remaining))
     return adjusted.clip(max=1)
+
+
+def step_up(expected: np.ndarray, counted: slice | list[int]) -> np.ndarray:
+    """Benjamini and Hochberg's adjusted p-values, where only some tests count as discoveries.
+
+    `expected` is each p-value times the number of tests. Counting one variant of each locus
+    controls the share of false loci (Brzyski et al. 2017, Genetics 205).
+
+    >>> step_up(np.array([0.001, 0.002, 0.08, 3.0]), [0, 2]).tolist()
+    [0.001, 0.002, 0.04, 1.0]
+    """
+    ordered = np.sort(expected[counted])
+    rates = np.append(ordered / np.arange(1, len(ordered) + 1), 1)
+    reached = np.searchsorted(ordered, expected, side="right")
+    later = np.minimum.accumulate(rates[::-1])[::-1][reached]
+    return np.minimum(expected / reached.clip(min=1), later)

@@ -113,6 +113,20 @@ class Panel:
         """Variants with a higher `correlation` are linked: neither builds the other's contexts."""
         return min(max(0.12, 3.5 / self.people**0.5), CLUMP_R)
 
+    def one_for_each_locus(self, variants: Tensor) -> Tensor:
+        """The variants, less any whose LD neighbours are in LD with those of an earlier one."""
+        bar, kept, taken = max(0.15, 5 / self.people**0.5), [], variants[:0]
+        for at, variant in enumerate(variants.tolist()):
+            near, own = self.variants[max(variant - 48, 0) : variant + 49], variants[at : at + 1]
+            near = near[(self.correlation(near, own)[:, 0] > self.chance) | (near == variant)]
+            linked = self.correlation(near, taken) > bar
+            if self.chromosome is not None:
+                linked &= self.chromosome[near][:, None] == self.chromosome[taken]
+            if not linked.any():
+                kept.append(at)
+                taken = torch.cat([taken, near])
+        return variants[kept]
+
     def leads(self, hits: Tensor) -> Tensor:
         """For hits in order of strength, the lead of each one's LD clump."""
         lead = torch.full_like(hits, -1)

@@ -54,7 +54,8 @@ def test_selection_stays_on_the_device_and_agrees_with_the_cpu(study, tmp_path):
     assert set(found[0].query("selected").variant) == {"v3", "v10", "v300"}
     assert_same(found, ["endpoint", "variant"], ["selected", "p_single", "delta", "n_cases"])
     assert {"baddbmm", "_fused_adam_", "sort", "mm"} <= mock_device.operations
-    assert not [shape for shape in mock_device.fetched if PEOPLE in shape and shape.numel() > 1000]
+    # The few columns of a null model are fitted on the CPU; no block of genotypes goes there.
+    assert not [size for size in mock_device.fetched if PEOPLE in size and size.numel() > 4000]
 
 
 def test_a_run_resumes_and_cross_validates(study, tmp_path):

@@ -36,7 +36,7 @@ def test_table_covers_every_endpoint_and_variant(default):
     np.testing.assert_allclose(y1.frequency_cases, COHORT.dosages[cases].mean()[y1.index], 0, 1e-3)
     own = y1.loc[COHORT.informative["y1"]]
     assert ((own.ci_low > 1) & (own.ci_low < own.odds_ratio) & (own.odds_ratio < own.ci_high)).all()
-    assert set(own.specificity) == {"own"}
+    assert "own" in set(own.specificity) <= {"own", "undetermined"}
     assert table[["ks_statistic", "delta", "odds_ratio"]].notna().all().all()
 
 

@@ -133,7 +133,7 @@ def test_a_rare_haplotype_shows_in_the_errors_alone():
     dosages = calls(np.random.default_rng(7), 0.5)
     dosages[:, 1] = dosages[:, 0]
     dosages[:14, 1] = np.where(dosages[:14, 0] == 1, 2 * (np.arange(14) % 2), 1)
-    verdict = judge(dosages, first(60), network=Copier)
+    verdict = judge(dosages, first(60), network=Copier, evidence=["default", "ks"])
     assert hits(verdict) == {1}
     assert verdict.evidence[1] == "ks"
 
@@ -195,7 +195,7 @@ def test_undeclared_ancestry_gives_no_hit_but_a_true_variant_does():
     dosages = calls(rng, (rng.uniform(0.25, 0.5, 600) + rng.normal(0, 0.07, (2, 600)))[home], 600)
     y = draw(rng, 2.5 * home + 1.5 * dosages[:, 0] - 4)
     assert hits(judge(dosages, y, evidence=("single",))) == {0}
-    assert len(hits(judge(dosages[:, :290], y, evidence=("single",)))) > 2  # too few to see it
+    assert hits(judge(dosages[:, :120], y, evidence=("single",))) == {0}
 
 
 def components(dosages, covariates=0):

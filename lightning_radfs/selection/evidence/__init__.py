@@ -13,8 +13,8 @@ from lightning_radfs.selection.evidence.single import Single
 from lightning_radfs.selection.evidence.triples import Triples
 
 # The simplest first: a hit is put down to the first marginal kind that is enough for it.
-DEFAULT = (Single(), Genotypic(), Patterns(), RaisedErrors(), Anomalies(), Pairs(), Triples())
-OPTIONAL: tuple[Evidence, ...] = ()
+DEFAULT = (Single(), Genotypic(), Patterns(), Pairs(), Triples())
+OPTIONAL = (RaisedErrors(), Anomalies())
 
 
 def find_evidence(wanted: Iterable[str | Evidence]) -> tuple[Evidence, ...]:

@@ -21,12 +21,15 @@ class Evidence(ABC):
         name: What the `evidence` column says.
         share: Its share of the error rate. None takes what the other kinds leave.
         needs_network: It is left out if the network may have trained on this study's people.
+        shared_by_ld: Whether a true hit shows in its LD neighbours too, so that one that does not
+            is an artefact.
         stray_partners: Whether a context's partners may include variants that have no part in it.
     """
 
     name: str
     share: float | None = 0.1
     needs_network = True
+    shared_by_ld = False
     stray_partners = False
 
     @abstractmethod
@@ -50,6 +53,7 @@ class GenotypeEvidence(Evidence):
     """Evidence under which near copies of a variant are one test."""
 
     needs_network = False
+    shared_by_ld = True
 
     def tests(self, scan: Scan, z: Tensor) -> Tensor | float:
         return scan.effective.distinct

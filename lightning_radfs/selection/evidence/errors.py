@@ -28,7 +28,7 @@ class RaisedErrors(GenotypeEvidence):
     genotyping raise errors too.
     """
 
-    name, share, needs_network = "ks", 0.14, True
+    name, share, needs_network, shared_by_ld = "ks", 0.14, True, False
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         screen = scan.network.summary.screen

@@ -20,10 +20,7 @@ PARTNERS = 30
 class Patterns(GenotypeEvidence):
     """A variant among the people who match the pattern of alleles that many cases share."""
 
-    name, share, stray_partners = "pattern", 0.28, True
-
-    def applies(self, scan: Scan) -> bool:
-        return _in_pattern(scan) is not None
+    name, share, stray_partners = "pattern", 0.12, True
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         if (found := _in_pattern(scan)) is not None:

@@ -29,7 +29,7 @@ FALLBACK = 100  # the variants that are searched past the budget
 class Triples(GenotypeEvidence):
     """A variant within the genotypes of two others."""
 
-    name, share = "triple", 0.08
+    name, share = "triple", 0.07
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         pool, space = _pool(scan)

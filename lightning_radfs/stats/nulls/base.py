@@ -56,6 +56,7 @@ class NullModel(ABC):
         risk: The chance of being affected, given the covariates; 0 where unknown.
         residual: The slope of the log likelihood in a person's linear predictor; 0 where unknown.
         weight: Its variance.
+        latent_unit: The log odds ratio that an effect of 1 is comparable to.
     """
 
     design: Tensor
@@ -64,6 +65,7 @@ class NullModel(ABC):
     risk: Tensor
     residual: Tensor
     weight: Tensor
+    latent_unit = 1.0
 
     @abstractmethod
     def scores(self, values: Tensor) -> Scores:
@@ -101,7 +103,7 @@ class NullModel(ABC):
 
     @property
     def basis(self) -> Tensor:
-        """`[people, terms]`: the scores of complete rows g and h have the covariance
-        `(g * weight) @ h - (g @ basis) @ (h @ basis)`."""
+        """`[people, terms]`: the scores of complete rows g and h, centred in any strata, have the
+        covariance `(g * weight) @ h - (g @ basis) @ (h @ basis)`."""
         root = self.weight.sqrt()[:, None]
         return orthonormal(self.design * root) * root

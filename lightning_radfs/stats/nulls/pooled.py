@@ -6,20 +6,21 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.stats.nulls.base import NullModel, Scores
-from lightning_radfs.stats.nulls.logistic import Logistic
+from lightning_radfs.stats.nulls.conditional import logistic_within
 
 
 class Pooled(NullModel):
     """A count, as the steps "at least 1 against none", "at least 2 against 1" and "at least 3
     against 2". They are independent under the null, so their scores add."""
 
-    def __init__(self, count: Tensor, covariates: Tensor) -> None:
-        self.count, self.steps = count, [Logistic(count.clamp(max=1), covariates)]
+    def __init__(self, count: Tensor, covariates: Tensor, strata: Tensor | None) -> None:
+        self.count, self.covariates, self.strata = count, covariates.double(), strata
+        self.steps = [logistic_within(count.clamp(max=1), covariates, strata)]
         for step in (2, 3):
             if min((count >= step).sum(), (count == step - 1).sum()) < 10:
                 break
             status = torch.where(count >= step - 1, (count >= step).double(), torch.nan)
-            self.steps.append(Logistic(status, covariates))
+            self.steps.append(logistic_within(status, covariates, strata))
         first = self.steps[0]
         self.design, self.known, self.cases = first.design, first.known, first.cases
         self.risk = first.risk
@@ -27,7 +28,7 @@ class Pooled(NullModel):
         self.weight = torch.stack([step.weight for step in self.steps]).sum(0)
 
     @property
-    def binary(self) -> Logistic:
+    def binary(self) -> NullModel:
         return self.steps[0]
 
     @property
@@ -35,7 +36,9 @@ class Pooled(NullModel):
         return torch.cat([step.basis for step in self.steps], dim=1)
 
     def given(self, more: Tensor) -> Self:
-        return type(self)(self.count, torch.cat([self.binary.covariates, more.double()], dim=1))
+        return type(self)(
+            self.count, torch.cat([self.covariates, more.double()], dim=1), self.strata
+        )
 
     def effects(self, values: Tensor, interval: bool = False) -> Tensor:
         return self.binary.effects(values, interval)

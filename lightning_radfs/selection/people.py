@@ -1,0 +1,30 @@
+"""What selection learned about individual people. These tables hold IDs."""
+
+import pandas as pd
+
+from lightning_radfs.selection.analysis import Analysis
+
+
+def with_people(samples: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+    """`samples.tsv` with each person's outlying covariates, and their ancestry components."""
+    outliers = analysis.design.outliers
+    table = samples if len(samples) else pd.DataFrame({"sample": outliers.index})
+    components = analysis.components.T.cpu().numpy() * len(table) ** 0.5
+    return table.assign(
+        outlying_covariates=[";".join(outliers.columns[far]) for far in outliers.to_numpy(bool)],
+        **{f"PC{number}": scores for number, scores in enumerate(components, 1)},
+    )
+
+
+def related_pairs(analysis: Analysis) -> pd.DataFrame:
+    """`relatives.tsv`, closest first; without columns if there are none."""
+    if not (analysis.structure and len(relatives := analysis.structure.relatives)):
+        return pd.DataFrame()
+    first, second = analysis.design.covariates.index.to_numpy()[relatives.pairs.cpu().numpy()]
+    columns = {
+        "sample_1": first,
+        "sample_2": second,
+        "kinship": relatives.relatedness.cpu().numpy() / 2,
+        "declared": relatives.declared.cpu().numpy(),
+    }
+    return pd.DataFrame(columns).sort_values("kinship", ascending=False, ignore_index=True)
