@@ -1,7 +1,7 @@
 """Joining endpoints, covariates and groups to a study's samples, on ID."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
@@ -67,6 +67,8 @@ class Sheets:
     ) -> None:
         """`others` are further columns that are not features."""
         self.phenotypes, self.reading = phenotypes, reading
+        many = isinstance(endpoints, Iterable) and not isinstance(endpoints, str)
+        endpoints = list(endpoints) if many else endpoints
         self.endpoints = [str(spec) for spec in as_list(endpoints)]
         parts = as_list(covariates)
         self.names = [str(part) for part in parts if _is_name(part)]

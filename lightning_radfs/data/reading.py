@@ -34,8 +34,8 @@ class TableReading(TableOptions):
     values: dict[str, Any] | None = None
     numbers: list[str] | str | None = None
     levels: list[str] | str | None = None
-    keep: list[str | int] | str | None = None
-    remove: list[str | int] | str | None = None
+    keep: list[str] | str | None = None
+    remove: list[str] | str | None = None
     max_lost: float = MAX_LOST
     features: list[str] | str | None = None
     matrix: TableOptions = TableOptions()

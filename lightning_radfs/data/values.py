@@ -9,7 +9,7 @@ from lightning_radfs.data.reading import FLAG, TableReading, as_list, for_column
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.tables.cells import DASHES, as_number, as_word, is_missing
 
-LABELLED = re.compile(r"(?:grade ?|g)?(-?\d+) ?(?:[-–—=:] ?|[.)] |\()([^\W\d].*?)\)?")
+LABELLED = re.compile(r"(?:grade ?|g)?(-?\d+) ?(?:[-–—=:] ?|[.)] |\()((?:(?<= = ).|[^\W\d]).*?)\)?")
 GRADE = re.compile(r"(?:grade|gr?\.?)? ?(\d|i{1,3}|iv|v)")
 GRADES = {"none": 0, "mild": 1, "moderate": 2, "severe": 3, "life-threatening": 4}
 GRADES |= {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5}

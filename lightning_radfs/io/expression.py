@@ -181,7 +181,7 @@ def _side(table: pd.DataFrame, reading: Source) -> Choice:
     if at == 0:
         return first
     sample = any(shape(first.name) == shape(str(name)) for name in table.columns[1:4])
-    sample = sample or count_known(as_ids([first.name]), reading.expected()[0])
+    sample = sample or count_known(as_ids([first.name]), reading.expected()[0]) > 0
     titled = (reading.found and not sample) or FEATURE_HEADER.fullmatch(first.name)
     if titled and "".join(first.ids[:200]).isdecimal() and not (first.counts_rows and at):
         return first

@@ -1,5 +1,7 @@
 """One random study in random ordinary forms gives one Study, or a refusal that names the cause."""
 
+from argparse import ArgumentParser
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import yaml
 
 import lightning_radfs as radfs
 from lightning_radfs.cli import check
+from lightning_radfs.cli.reading import add_reading, reading_of
 from lightning_radfs.data.study import QC, Reading, load_study
 from lightning_radfs.errors import InputError
 
@@ -107,6 +110,14 @@ def test_the_saved_config_holds_the_description(tmp_path, capsys):
     assert_same(again, load_study(genotypes, sheet, ENDPOINTS, COVARIATES))
     check.main(["--config", str(out / "config.yaml")])
     assert "separator 'semicolon'" in capsys.readouterr().out
+
+
+def test_score_takes_the_options_that_messages_name():
+    add_reading(parser := ArgumentParser(), clinical=True)
+    words = ["--data.reading.missing", "{age: [999]}", "--id_column", "007"]
+    reading = reading_of(parser.parse_args([*words, "--data.reading.matrix.header", "3"]))
+    assert reading.missing == {"age": [999]}
+    assert vars(reading.source("matrix").options).items() >= {("header", 3), ("id_column", "007")}
 
 
 def test_check_refuses_a_misspelt_option(write):

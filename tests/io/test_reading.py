@@ -96,6 +96,11 @@ def test_a_numeric_code_is_never_a_grade(load, code):
     assert load(table, "g>=2", real=["g"]).endpoints["g"].iloc[0] == (code > 0)
 
 
+def test_a_code_beside_spelled_grades(load):
+    with pytest.raises(InputError, match="holds 99"):
+        load({"g": first(["G0", "G1", "G2"] * 20, 99)}, "g>=2")
+
+
 def test_codes_among_ages(load):
     with pytest.raises(InputError, match="'age' holds 999"):
         load({"age": first(AGE, 999)}, covariates="age")
@@ -111,6 +116,7 @@ def test_codes_among_ages(load):
     "grades",
     [
         ["0 - None", "1 - Mild", "2 - Moderate", "3 - Severe"],
+        ["0 = 0", "1 = 1+", "2 = 2+", "3 = 3+"],
         ["G0", "G1", "g2", "Grade 3"],
         ["0", "I", "II", "III"],
         ["none", "Mild", "moderate", "severe"],

@@ -31,6 +31,7 @@ SAVED_AS = {
     "repeated header": CLEAN.replace("NA12878", "id,dose,1936,centre\nNA12878"),
     "row names from R": CLEAN.removeprefix("id,").replace(",", " "),
     "line break in a cell": CLEAN.replace("south", '"south\n"'),
+    "row of units": CLEAN.replace("centre\n", "centre\n,Gy,-,\n"),
     "total row": CLEAN + "Total,3.75,2,\n",
     "no final newline": CLEAN.rstrip(),
 }
@@ -114,6 +115,7 @@ def test_a_number_that_could_be_a_thousand_is_not_guessed(write):
         ("", "t.csv", "empty"),
         ("id,y\n", "t.csv", "at least one row"),
         ("id,y\na,1\na,0\n", "t.csv", "repeated in the table: 'a'"),
+        ("id,y\n,yes\na,yes\n", "t.csv", "Person 1 .* has no ID"),
         ("id,y\na,1\n,0\n", "t.csv", "Person 2 .* has no ID"),
     ],
 )

@@ -90,4 +90,4 @@ def respelled(ids: pd.Index, known: pd.Index, where: str) -> pd.Index:
             "among the samples. Spell these IDs alike in both."
         )
     spelled = dict(zip(theirs, known, strict=True))
-    return pd.Index(np.where(near, [spelled.get(key) for key in mine], ids), object)
+    return pd.Index(np.where(near, [spelled.get(key, "") for key in mine], ids), object)

@@ -62,9 +62,7 @@ def find_layout(
         start = next((at for at, x in enumerate(top) if len(split(x, mark)) == len(names)), start)
         rows = list(_rows(numbered[start:], "", ["unnamed"] * len(names), mark))
         return Layout(mark, [], rows, 0)
-    units = below and not below[0][0].strip() and not any(map(NUMBER.fullmatch, below[0]))
-    units = units and all(is_missing(cell) or len(cell) < 12 for cell in below[0]) and names[0]
-    skipped = 1 + bool(units and any(row[0].strip() for row in below))
+    skipped = 1 + bool(names[0] and _has_units(below))
     rows = list(_rows(numbered[start + skipped :], numbered[start][1], names, mark))
     if not rows:
         raise InputError("there are no rows under the header")
@@ -78,6 +76,14 @@ def _separators(lines: list[str]) -> list[str]:
     plink = re.match(r"#?(FID|IID|ID_1)\s|[^\t]*\d", lines[0]) or len(cells) > 1
     mixed = len(words) == 1 and min(words) > min(cells) and max(cells) > 1 and plink
     return [" "] if mixed and not re.search("[,;|]", lines[0]) else list(SEPARATORS.values())
+
+
+def _has_units(rows: list[list[str]]) -> bool:
+    """Whether the first row gives units: it has no ID, no number and no word of another row."""
+    if len(rows) < 2 or rows[0][0].strip() or not rows[1][0].strip():
+        return False
+    words = {cell for cell in rows[0] if not is_missing(cell)}
+    return not any(map(NUMBER.fullmatch, words)) and all(map(words.isdisjoint, rows[1:]))
 
 
 def _is_data(names: list[str], below: list[list[str]], source: Source) -> bool:
