@@ -11,6 +11,7 @@ from lightning.pytorch import Callback, Trainer
 from lightning_radfs.callbacks.optional import optional
 from lightning_radfs.options import with_conclusions
 from lightning_radfs.report import folder
+from lightning_radfs.report.summary_statistics import write_summary_statistics
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.risk.score_file import write_scores
 
@@ -60,6 +61,9 @@ class RunFolder(Callback):
     def _write(self, results: Any, staged: Path) -> None:
         (staged / "config.yaml").write_bytes((folder.CONFIG_HEADER + self.config).encode())
         folder.write_tables(results, staged)
+        if results.selection:
+            with optional("writing the summary statistics", results), folder.whole(staged) as part:
+                write_summary_statistics(results, results.selection, part / "summary_statistics")
         if results.risk:
             with optional("writing the risk score", results), folder.whole(staged) as part:
                 write_scores(results.risk, part)

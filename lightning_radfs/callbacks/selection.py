@@ -6,6 +6,7 @@ from typing import Any, Literal
 from lightning.pytorch import Trainer
 
 from lightning_radfs.callbacks.stage import Stage
+from lightning_radfs.data.reading import as_list
 from lightning_radfs.data.study import Study
 from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.errors import InputError
@@ -13,11 +14,13 @@ from lightning_radfs.results.selection import Selection
 from lightning_radfs.selection import published
 from lightning_radfs.selection.analysis import Analysis, analyse
 from lightning_radfs.selection.caveats import caveats
+from lightning_radfs.selection.design import find_variants
 from lightning_radfs.selection.evidence import find_evidence
 from lightning_radfs.selection.evidence.base import Evidence
+from lightning_radfs.selection.follow_up import followed_up
 from lightning_radfs.selection.locus_table import locus_table
 from lightning_radfs.selection.method import select_variants
-from lightning_radfs.selection.people import related_pairs, with_people
+from lightning_radfs.selection.people import ancestry_view, related_pairs, with_people
 from lightning_radfs.selection.result import EndpointResult
 from lightning_radfs.selection.rule import Rule
 from lightning_radfs.selection.tables import Tables
@@ -43,6 +46,7 @@ class KSDeltaSelection(Stage):
             triple, ks and anomaly, `default` for the usual ones, or a subclass of `Evidence`.
         structure: Whether to adjust for ancestry and relatedness, where the panel shows them.
         univariate: For `ks` and `combined`: train on each endpoint's own controls.
+        condition: Variants, by name or as chrom:pos, that every test is adjusted for.
         enabled: Whether this stage runs.
     """
 
@@ -58,6 +62,7 @@ class KSDeltaSelection(Stage):
         structure: bool = True,
         univariate: bool = False,
         enabled: bool = True,
+        condition: list[str] | str | None = None,
     ) -> None:
         super().__init__(enabled)
         paper = method != "calibrated"
@@ -72,12 +77,14 @@ class KSDeltaSelection(Stage):
             "evidence and error_rate belong to the calibrated method": paper
             and (evidence is not None or error_rate == "fdr"),
             "univariate belongs to the ks and combined methods": univariate and not paper,
+            "condition belongs to the calibrated method": paper and bool(condition),
             "ks takes no delta: use the combined method": method == "ks" and delta is not None,
         }
         for message, made in mistakes.items():
             if made:
                 raise InputError(f"selection: {message}")
         self.method, self.error_rate, self.structure = method, error_rate, structure
+        self.condition = [str(name) for name in as_list(condition)]
         self.delta = 0.5 if method == "combined" and delta is None else delta
         kinds = find_evidence(["default"] if evidence is None else evidence)
         self.rule = Rule(alpha, error_rate == "fdr", kinds)
@@ -87,12 +94,20 @@ class KSDeltaSelection(Stage):
     def needs(self) -> Needs:
         return Needs(resampling=self.resampling)
 
+    def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        """Refuse an unknown variant before any time goes into training."""
+        study = getattr(getattr(trainer, "datamodule", None), "study", None)
+        if self.enabled and isinstance(study, Study):
+            find_variants(study, self.condition)
+
     def run(self, trainer: Trainer, pl_module: Any) -> None:
         data: Any = trainer.datamodule  # type: ignore[attr-defined]
         study, calibrated = data.study, self.method == "calibrated"
         if not isinstance(study, Study) or study.endpoints.columns.empty:
             raise InputError("selection needs genotypes and at least one endpoint")
-        analysis = analyse(study, data.inputs(pl_module.device), calibrated and self.structure)
+        analysis = analyse(
+            study, data.inputs(pl_module.device), calibrated and self.structure, self.condition
+        )
         results = (self._calibrated if calibrated else self._published)(analysis, pl_module)
         if self.delta is not None:
             results = {name: published.narrowed(r, self.delta) for name, r in results.items()}
@@ -100,7 +115,7 @@ class KSDeltaSelection(Stage):
             results[UNION] = published.union(results, self.rule.alpha)
         tables = Tables(study.cohort.variants, analysis, results, pl_module.spread)
         notes = [note for result in results.values() for note in result.notes]
-        pl_module.results.selection = Selection(
+        selection = Selection(
             tables.variants(),
             tables.interactions(self.rule.alpha),
             tables.errors(pl_module.reconstruction),
@@ -116,7 +131,15 @@ class KSDeltaSelection(Stage):
             counts={
                 k: (int(n.cases.sum()), int(n.controls.sum())) for k, n in analysis.nulls.items()
             },
+            endpoints=tables.endpoints(),
+            adjusted=[
+                *self.condition,
+                *(f"PC{k + 1}" for k in range(analysis.components.shape[1])),
+            ],
+            gene_tests=tables.gene_tests(),
+            ancestry=ancestry_view(analysis.panel),
         )
+        pl_module.results.selection = followed_up(selection, study, analysis, pl_module.spread)
         pl_module.results.samples = with_people(pl_module.results.samples, analysis)
 
     def _calibrated(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:

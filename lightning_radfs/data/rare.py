@@ -30,6 +30,7 @@ class RareSets:
         sets: Columns `name`, `chrom`, `start` and `end`; 0 where there are no positions.
         members: `[sets, variants]`, 1 where a set holds a variant.
         annotated: Whether the sets are genes, and not windows.
+        panel: The variants that are tested alone.
     """
 
     variants: pd.DataFrame
@@ -37,10 +38,11 @@ class RareSets:
     sets: pd.DataFrame
     members: sparse.csr_array
     annotated: bool
+    panel: pd.DataFrame
 
     @classmethod
     def of(cls, cohorts: list[Cohort], genes: Genes | None) -> Self | None:
-        """From cohorts of the same people; None if no set has two rare variants."""
+        """From the panel, and any more variants of its people; None if there is no set to test."""
         variants, dosages = rare_variants(cohorts)
         if len(variants) < 2:
             return None
@@ -60,11 +62,24 @@ class RareSets:
         sets = sites.agg(chrom=("chrom", "first"), start=("pos", "min"), end=("pos", "max"))
         sets.loc[(sites.chrom.nunique() > 1) | (sets.start == 0), ["start", "end"]] = 0
         sets.insert(0, "name", list(groups))
-        return cls(variants, dosages, sets, members, genes is not None)
+        return cls(variants, dosages, sets, members, genes is not None, cohorts[0].variants)
 
     def rows(self, number: int) -> np.ndarray:
         """The variants of one set."""
         return self.members.indices[self.members.indptr[number] : self.members.indptr[number + 1]]
+
+    def within(self, number: int) -> np.ndarray:
+        """The places in the `panel` of a set's own variants, and of those between them."""
+        _, chrom, start, end = self.sets.iloc[number]
+        if not start:
+            order = self.variants.order.to_numpy()[self.rows(number)]
+            return order[order % 1 == 0].astype(int)
+        rows = np.flatnonzero(self.panel.pos.between(start, end))
+        return rows[self.panel.chrom.to_numpy()[rows] == chrom]
+
+    def anchor(self, number: int) -> int:
+        """A place in the `panel` beside the middle of a set."""
+        return int(np.median(self.variants.order.to_numpy()[self.rows(number)]))
 
     @cached_property
     def weighted(self) -> sparse.csr_array:

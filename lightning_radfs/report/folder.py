@@ -22,6 +22,11 @@ ENTRIES = (
     "loci.tsv",
     "selection.tsv",
     "interactions.tsv",
+    "gene_tests.tsv",
+    "credible_sets.tsv",
+    "heterogeneity.tsv",
+    "summary_statistics",
+    "hits.json",
     "samples.tsv",
     "relatives.tsv",
     "exclusions.tsv",
@@ -44,7 +49,8 @@ def write_tables(results: Results, folder: Path) -> None:
     tables["history"] = results.history
     if selection := results.selection:
         tables |= {"loci": selection.loci, "interactions": selection.interactions}
-        tables["relatives"] = selection.relatives
+        for name in ("relatives", "gene_tests", "credible_sets", "heterogeneity"):
+            tables[name] = getattr(selection, name)
     if ranking := results.ranking:
         tables |= {"ranking": ranking.table, "ranking_summary": ranking.summary}
         tables["pseudo_samples"] = ranking.pseudo_samples

@@ -38,6 +38,16 @@ class Selection:
         caveats: Why the error rate cannot be promised, and what to supply; empty if it can.
         relatives: `relatives.tsv`. Columns: `sample_1`, `sample_2`, `kinship`, `declared`.
         counts: The cases and non-cases that each endpoint's tests compared.
+        endpoints: Indexed by endpoint. Columns: `measure` (what an effect is), `binary` and
+            `level`, the p-value that makes a single variant a hit.
+        adjusted: What the tests adjusted for beyond the user's covariates.
+        gene_tests: `gene_tests.tsv`, a row for each endpoint and set of rare variants.
+        credible_sets: `credible_sets.tsv`, a row for each variant of each signal's 95% set.
+        heterogeneity: `heterogeneity.tsv`, each lead's effect in each level of a covariate.
+        regions: The variants round the strongest loci, with the columns of `credible_sets` and
+            their `order` in the file.
+        region_genes: The genes there.
+        ancestry: The first two principal components, in the order of the people.
     """
 
     table: pd.DataFrame
@@ -53,3 +63,11 @@ class Selection:
     caveats: list[str] = field(default_factory=list)
     relatives: pd.DataFrame = field(default_factory=pd.DataFrame)
     counts: dict[str, tuple[int, int]] = field(default_factory=dict)
+    endpoints: pd.DataFrame = field(default_factory=pd.DataFrame)
+    adjusted: list[str] = field(default_factory=list)
+    gene_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
+    credible_sets: pd.DataFrame = field(default_factory=pd.DataFrame)
+    heterogeneity: pd.DataFrame = field(default_factory=pd.DataFrame)
+    regions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    region_genes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    ancestry: pd.DataFrame = field(default_factory=pd.DataFrame)

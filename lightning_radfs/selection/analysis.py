@@ -1,5 +1,6 @@
 """A study made ready for testing: its covariates, its structure and each endpoint's model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.data.endpoints import Count, Endpoint
+from lightning_radfs.data.rare import RareSets
 from lightning_radfs.data.study import Study
 from lightning_radfs.selection.design import Design, against_controls
 from lightning_radfs.stats import ancestry
@@ -34,6 +36,7 @@ class Analysis:
         components: `[people, components]` of ancestry.
         structure: The relatives and the kinship; None if that was turned off.
         notes: What was adjusted for, in sentences.
+        rare: The sets of rare variants, if there are any.
     """
 
     panel: Panel
@@ -42,16 +45,19 @@ class Analysis:
     components: Tensor
     structure: Structure | None
     notes: list[str]
+    rare: RareSets | None = None
 
     @property
     def nulls(self) -> dict[str, NullModel]:
         return {name: model.null for name, model in self.models.items()}
 
 
-def analyse(study: Study, genotypes: Genotypes, structured: bool = True) -> Analysis:
-    """A study's models, on the device that its genotypes are read to."""
+def analyse(
+    study: Study, genotypes: Genotypes, structured: bool = True, condition: Sequence[str] = ()
+) -> Analysis:
+    """A study's models given the variants to `condition` on, on the genotypes' device."""
     tensor = partial(torch.tensor, device=genotypes[:1].device)
-    design, chromosomes = Design.of(study), study.cohort.variants["chrom"]
+    design, chromosomes = Design.of(study).given(study, condition), study.cohort.variants["chrom"]
     supplied = tensor(design.covariates.to_numpy(float))
     strata = None if design.strata is None else tensor(design.strata)
     panel = Panel(
@@ -84,7 +90,12 @@ def analyse(study: Study, genotypes: Genotypes, structured: bool = True) -> Anal
 
     models = {name: fit(name, endpoint) for name, endpoint in endpoints.items()}
     components = panel.covariates[:, supplied.shape[1] :]
-    return Analysis(panel, models, design, components, structure, notes)
+    rare = RareSets.of([*filter(None, [study.cohort, study.too_rare])], study.genes)
+    if study.genes and not rare:
+        notes.append(
+            "No gene of the annotation holds two rare variants, so none was tested as a set."
+        )
+    return Analysis(panel, models, design, components, structure, notes, rare)
 
 
 def _with_structure(

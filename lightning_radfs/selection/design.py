@@ -1,5 +1,6 @@
 """What a study's design asks of the tests: whom to compare, and what to adjust for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +10,9 @@ import torch
 
 from lightning_radfs.data.endpoints import Endpoint
 from lightning_radfs.data.study import Study
+from lightning_radfs.errors import InputError
 from lightning_radfs.io.chromosomes import coded_as
+from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.stats.covariates import winsorised
 from lightning_radfs.stats.strata import split_strata
 
@@ -55,6 +58,32 @@ class Design:
             if count
         ]
         return cls(pd.DataFrame(tamed.numpy(), given.index, given.columns), strata, outliers, notes)
+
+    def given(self, study: Study, variants: Sequence[str]) -> Self:
+        """With these variants' dosages as covariates. A missing call takes the mean."""
+        if not variants:
+            return self
+        rows = find_variants(study, variants)
+        names = list(study.cohort.variants["variant"].iloc[rows])
+        dosages = pd.DataFrame(study.cohort.dosages(rows).T, self.covariates.index, names)
+        covariates = pd.concat([self.covariates, dosages.fillna(dosages.mean())], axis=1)
+        note = f"Every test was conditioned on {', '.join(names)}."
+        return replace(self, covariates=covariates, notes=[*self.notes, note])
+
+
+def find_variants(study: Study, names: Sequence[str]) -> np.ndarray:
+    """The places of variants that are given by name or as chrom:pos."""
+    sites, rows = study.cohort.variants, []
+    for name in dict.fromkeys(names):
+        found = np.flatnonzero(sites["variant"] == name)
+        found = found if len(found) else np.flatnonzero(Subset.of([name], None).mask(sites))
+        if len(found) != 1:
+            lost = study.exclusions.query("kind == 'variant' and id == @name")["reason"]
+            why = "names several variants" if len(found) else "is not in the genotypes"
+            why = f"was dropped for: {lost.iloc[0]}" if len(lost) else why
+            raise InputError(f"Cannot condition on {name!r}, which {why}.")
+        rows.append(found[0])
+    return np.unique(rows)
 
 
 def against_controls(endpoints: dict[str, Endpoint], notes: list[str]) -> dict[str, Endpoint]:

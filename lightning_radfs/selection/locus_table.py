@@ -71,7 +71,7 @@ def _clumps(names: np.ndarray, panel: Panel, result: EndpointResult) -> list[Sig
             frozenset([lead, *best[(leads == lead) & result.selected[best]].tolist()]),
             None,
             lead,
-            math.log(max(result.p_single[lead], 1e-300)),
+            math.nan if result.log_p_test is None else result.log_p_test[lead],
             result.rank_key[lead],
             result.p_adjusted[lead],
             bool(result.selected[lead]),

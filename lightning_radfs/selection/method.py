@@ -1,5 +1,6 @@
 """The default rule: evidence proposes, one test decides, and one error rate covers it all."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -52,7 +53,7 @@ def select_variants(
 
     def one(name: str) -> EndpointResult:
         at = names.index(name)
-        scan = Scan(panel, models[name], scores[at], effective, networks[at])
+        scan = Scan(panel, models[name], scores[at], effective, networks[at], rare=analysis.rare)
         if name not in own:
             return select_for(scan, replace(rule, alpha=rule.alpha * (1 - BORROWED)), {})
         return select_for(scan, rule, {other: models[other] for other in own if other != name})
@@ -87,18 +88,28 @@ def select_for(scan: Scan, rule: Rule, others: dict[str, MixedModel]) -> Endpoin
 
     evidence = _simplest_evidence(rule, tested, bar, size)
     passing = [found for found in tested if found.log_adjusted <= bar]
+    test, log_p_test = evidence.copy(), np.full(size, np.nan)
+    for found in retested.tests:
+        test[found.variant] = found.evidence
+        log_p_test[found.variant] = found.log_p - math.log(found.hypothesis.burden)
+    log_p_single = _log_p_single(scan)
     return EndpointResult(
         p_adjusted <= rule.alpha,
         p_adjusted,
         rank_key,
         evidence,
-        _p_single(scan),
+        np.exp(np.where(np.isnan(log_p_single), log_two_sided(scan.z).cpu(), log_p_single)),
         *_error_gaps(scan),
         rule.single_level(scan),
         _details(scan, rule, hits, retested, others),
         interactions(scan, rule, hits, passing, evidence, p_adjusted),
         [note for kind in rule.evidence if kind.applies(scan) and (note := kind.note(scan))],
         signals=decide_loci(scan, rule, {hit.variant: hit.log_adjusted for hit in hits}),
+        test=test,
+        log_p_test=log_p_test,
+        z=scan.z.cpu().numpy(),
+        log_p_single=log_p_single,
+        tables=scan.tables,
     )
 
 
@@ -142,8 +153,8 @@ def _error_gaps(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     return scan.network.summary.ks.cpu().numpy(), scan.network.summary.delta.cpu().numpy()
 
 
-def _p_single(scan: Scan) -> np.ndarray:
-    z = scan.z.clone()
+def _log_p_single(scan: Scan) -> np.ndarray:
+    log_p = scan.z * math.nan
     for block in scan.singles:
-        z[block.variant] = scan.test(block)[:, 0]
-    return log_two_sided(z).exp().cpu().numpy()
+        log_p[block.variant] = log_two_sided(scan.test(block)[:, 0])
+    return log_p.cpu().numpy()

@@ -1,8 +1,15 @@
 """What selection learned about individual people. These tables hold IDs."""
 
 import pandas as pd
+import torch
 
 from lightning_radfs.selection.analysis import Analysis
+from lightning_radfs.stats.ancestry import Markers, evenly
+from lightning_radfs.stats.missing import centred
+from lightning_radfs.stats.panel import Panel
+from lightning_radfs.stats.svd import thin_svd
+
+FEWEST_MARKERS, MOST_MARKERS = 30, 800
 
 
 def with_people(samples: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
@@ -14,6 +21,17 @@ def with_people(samples: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
         outlying_covariates=[";".join(outliers.columns[far]) for far in outliers.to_numpy(bool)],
         **{f"PC{number}": scores for number, scores in enumerate(components, 1)},
     )
+
+
+def ancestry_view(panel: Panel) -> pd.DataFrame:
+    """The first two components of unlinked variants, before any adjustment, for a figure."""
+    markers = Markers.of(panel)
+    if len(markers.unlinked) < FEWEST_MARKERS:
+        return pd.DataFrame()
+    rows = centred(markers.dosages[evenly(markers.unlinked, MOST_MARKERS)])
+    rows = torch.nn.functional.normalize(rows, dim=1)
+    scores = thin_svd(rows)[1][:2]
+    return pd.DataFrame(scores.T.cpu().numpy() * panel.people**0.5, columns=["PC1", "PC2"])
 
 
 def related_pairs(analysis: Analysis) -> pd.DataFrame:

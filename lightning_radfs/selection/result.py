@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lightning_radfs.selection.locus_test import Signal
 
@@ -18,7 +19,7 @@ class EndpointResult:
         selected: The hits.
         p_adjusted: Adjusted for all variants and all evidence.
         rank_key: Lower is stronger, also where `p_adjusted` is 0 or 1.
-        evidence: The kind behind each `p_adjusted`.
+        evidence: The simplest kind that is enough for a hit; otherwise the strongest.
         p_single: The single-variant p-value, not adjusted.
         ks_statistic: Between the reconstruction errors of cases and of controls.
         delta: The difference between their mean errors.
@@ -27,6 +28,11 @@ class EndpointResult:
         interactions: The rows of `interactions.tsv`, with variants by position.
         notes: What was searched, in sentences.
         signals: The tests of whole loci, such as genes and haplotypes.
+        test: The kind whose test gave `p_adjusted`.
+        log_p_test: The log of that test's raw p-value; NaN where no test came near a hit.
+        z: The single-variant score by the normal approximation.
+        log_p_single: The log of its accurate p-value, for the variants that have one; else NaN.
+        tables: What evidence adds to a `Selection`'s tables.
     """
 
     selected: np.ndarray
@@ -41,6 +47,11 @@ class EndpointResult:
     interactions: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     signals: list[Signal] = field(default_factory=list)
+    test: np.ndarray | None = None
+    log_p_test: np.ndarray | None = None
+    z: np.ndarray | None = None
+    log_p_single: np.ndarray | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def order(self) -> np.ndarray:
@@ -62,12 +73,17 @@ def joined(
         for variant, row in part.details.items()
         if source[variant] == at
     }
+    best: dict[str, Any] = {
+        name: np.stack([getattr(part, name) for part, _ in parts])[source, variants]
+        for name in ("evidence", "test", "log_p_test")
+        if getattr(base, name) is not None
+    }
     return replace(
         base,
+        **best,
         selected=p_adjusted <= alpha,
         p_adjusted=p_adjusted,
         rank_key=key[source, variants],
-        evidence=np.stack([part.evidence for part, _ in parts])[source, variants],
         details=details,
         signals=[
             signal.with_share(share, alpha) for part, share in parts for signal in part.signals

@@ -31,9 +31,10 @@ class Rule:
         """The share of each kind that applies. They add up to 1."""
         kinds = [kind for kind in self.evidence if kind.applies(scan)]
         fixed, takers = sum(k.share or 0 for k in kinds), sum(k.share is None for k in kinds)
-        if takers:
-            return {kind: kind.share or (1 - fixed) / takers for kind in kinds}
-        return {kind: (kind.share or 0) / fixed for kind in kinds}
+        parts = {k: k.share or (1 - fixed) / takers for k in kinds}
+        reserved = {kind: kind.reserved(scan) for kind in kinds}
+        left = 1 - sum(reserved.values())
+        return {k: reserved[k] + left * part / sum(parts.values()) for k, part in parts.items()}
 
     def single_level(self, scan: Scan) -> float:
         """The p-value that makes a lone variant a hit."""

@@ -1,12 +1,14 @@
 """One endpoint against the panel: what evidence reads, and the test that decides it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 
+from lightning_radfs.data.rare import RareSets
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.network import LocalNetwork
 from lightning_radfs.stats.ld import EffectiveTests
@@ -53,6 +55,8 @@ class Scan:
         z: Each variant's score by the normal approximation.
         effective: How many independent tests the panel amounts to.
         trained: The ensemble, if there is one.
+        rare: The sets of rare variants, if there are any.
+        tables: Where evidence leaves the rows that it adds to a `Selection`'s tables.
     """
 
     panel: Panel
@@ -60,6 +64,8 @@ class Scan:
     z: Tensor
     effective: EffectiveTests
     trained: LocalNetwork | None
+    rare: RareSets | None = field(default=None, kw_only=True)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict, kw_only=True)
 
     @property
     def null(self) -> NullModel:

@@ -1,7 +1,6 @@
 """Every set of rare variants against one endpoint."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +11,9 @@ from torch import Tensor
 
 from lightning_radfs.data.rare import GAP, RareSets
 from lightning_radfs.stats.effects import Cumulants, approximate
+from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.set_tests import log_p_combined, log_p_variance_component
-
-# The accurate scores of some rows of one set, against a null model.
-Score = Callable[[NullModel, Tensor, int], Tensor]
 
 ACCURATE_SETS = 40
 MAX_UNITS = 256  # In a set with more variants, the variance component pools neighbours.
@@ -32,9 +29,9 @@ class SetTests:
     tested with it as a covariate, and keeps the larger p-value.
     """
 
-    def __init__(self, rare: RareSets, null: NullModel, score: Score) -> None:
-        self.rare, self.null, self.score = rare, null, score
-        self.z_burden, self.log_p_spread = self._approximate(null)
+    def __init__(self, rare: RareSets, model: MixedModel) -> None:
+        self.rare, self.model, self.null = rare, model, model.null
+        self.z_burden, self.log_p_spread = self._approximate(self.null)
 
     def table(self) -> pd.DataFrame:
         """Each set's `z_burden`, and natural logs of its p-values: `log_p_spread` of the variance
@@ -64,12 +61,9 @@ class SetTests:
             rows = torch.stack([part.sum(0) for part in rows.tensor_split(MAX_UNITS)])
         scores = null.scores(rows)
         root = scores.value * scores.weight.sqrt()
-        z = (
-            self.score(null, torch.cat([rows.sum(0)[None], rows]), number)
-            .nan_to_num()
-            .cpu()
-            .numpy()
-        )
+        anchors = torch.full((len(rows) + 1,), self.rare.anchor(number), device=rows.device)
+        tested = self.model.z(null, torch.cat([rows.sum(0)[None], rows]), anchors)
+        z = tested.nan_to_num().cpu().numpy()
         plain, covariance = (x.cpu().numpy() for x in (scores.z.nan_to_num(), root @ root.T))
         return z[0], np.array(log_p_variance_component(z[1:], plain, covariance))
 

@@ -1,5 +1,7 @@
 """The endpoints' results as the tables of a `Selection`."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +10,14 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.selection.analysis import Analysis
+from lightning_radfs.selection.estimates import Estimates, cumulants, estimate
 from lightning_radfs.selection.result import EndpointResult
 from lightning_radfs.stats.endpoints import ANY
 from lightning_radfs.stats.missing import observed
-from lightning_radfs.stats.panel import BLOCK_CELLS, blocks
 from lightning_radfs.stats.power import detectable_odds_ratio
 from lightning_radfs.stats.sources import Reconstruction, Spread
 
-ODDS_RATIO_CELLS = 2_000_000
-INTERVALS = 20
+EXACT_ROWS = 1000
 ERROR_HITS = 4
 # The columns of hits and demoted variants, and what other rows hold. Whole numbers are variants.
 DETAILS: dict[str, str | float] = {
@@ -45,16 +46,17 @@ class Tables:
     ) -> None:
         self.sites, self.names = variants, variants["variant"].to_numpy()
         self.panel, self.results, self.spread = analysis.panel, results, spread
-        self.nulls = analysis.nulls
+        self.analysis, self.nulls = analysis, analysis.nulls
         self.orders = {name: result.order for name, result in results.items()}
 
     def variants(self) -> pd.DataFrame:
         """`selection.tsv`: each endpoint's rows, best first."""
         counts, endpoints = self._counts(), list(self.orders)
+        sums = cumulants(self.analysis, self.spread)
         parts = [
             self._columns(endpoint, counts[self._people_of(endpoint)], *estimates)
             for endpoint, estimates in zip(
-                endpoints, self.spread(self._estimates, endpoints), strict=True
+                endpoints, self.spread(partial(self._estimates, sums), endpoints), strict=True
             )
         ]
         columns = {name: np.concatenate([p.pop(name) for p in parts]) for name in list(parts[0])}
@@ -76,6 +78,42 @@ class Tables:
         table = pd.DataFrame(rows, columns=INTERACTION_COLUMNS)
         table.insert(7, "interaction", table["p_interaction_adjusted"] <= alpha)
         return table
+
+    def endpoints(self) -> pd.DataFrame:
+        """`Selection.endpoints`."""
+        rows = {
+            name: {
+                "measure": getattr(null, "measure", "odds ratio"),
+                "binary": null.for_effects is null.binary,
+                "level": self.results[name].level,
+            }
+            for name, null in self.nulls.items()
+        }
+        return pd.DataFrame.from_dict(rows, "index")
+
+    def gene_tests(self) -> pd.DataFrame:
+        """`gene_tests.tsv`: each endpoint's sets of rare variants, best first."""
+        parts = []
+        for name in self.nulls:
+            result = self.results[name]
+            if (table := result.tables.get("gene_tests")) is not None:
+                decided = pd.DataFrame(
+                    [
+                        (s.name, s.p_adjusted, s.selected)
+                        for s in result.signals
+                        if s.evidence == "gene"
+                    ],
+                    columns=["name", "p_adjusted", "selected"],
+                ).groupby("name")
+                table = table.assign(
+                    p_adjusted=table["name"].map(decided.p_adjusted.min()).astype(float).fillna(1),
+                    selected=table["name"].map(decided.selected.any()).eq(True),
+                )
+                table.insert(0, "endpoint", name)
+                parts.append(
+                    table.sort_values(["p_adjusted", "neg_log10_p"], ascending=[True, False])
+                )
+        return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
 
     def errors(self, network: Reconstruction) -> pd.DataFrame:
         """Each person's error at the top hits, sorted so that no row can be traced to a person."""
@@ -130,27 +168,14 @@ class Tables:
         table = table.reshape(2, panel.size, -1, 2).transpose(2, 0, 3, 1).reshape(-1, 4, panel.size)
         return dict(zip(self.nulls, table, strict=True))
 
-    def _estimates(self, endpoint: str) -> tuple[np.ndarray, np.ndarray]:
-        """The Firth odds ratios `[rows, 3]` of the first rows, and the lead of each hit.
-
-        The hits and the best of the rest get intervals; a long panel's tail gets no estimate.
-        """
-        panel, null = self.panel, self.nulls[self._people_of(endpoint)]
-        order = torch.from_numpy(self.orders[endpoint]).to(panel.controls.device)
-        hits = len(self._hits(endpoint))
-        bounded = max(hits, INTERVALS)
-        estimated = max(bounded, 100, ODDS_RATIO_CELLS // panel.people if panel.size <= 5000 else 0)
-        size = max(BLOCK_CELLS // 4 // null.design.numel(), 4)
-        odds = [
-            null.effects(panel.genotypes[rows[block]], interval)
-            for rows, interval in ((order[:bounded], True), (order[bounded:estimated], False))
-            for block in blocks(len(rows), size)
-        ]
-        leads = panel.leads(order[:hits])
-        return torch.cat(odds).exp().cpu().numpy(), leads.cpu().numpy()
+    def _estimates(self, sums: dict[str, Tensor], endpoint: str) -> tuple[Estimates, np.ndarray]:
+        """Every variant's estimates, and the lead of each hit."""
+        panel, name = self.panel, self._people_of(endpoint)
+        found = estimate(panel, self.analysis.models[name], self.results[endpoint], sums[name])
+        return found, panel.leads(panel.variants[self._hits(endpoint).tolist()]).cpu().numpy()
 
     def _columns(
-        self, endpoint: str, counts: np.ndarray, odds: np.ndarray, leads: np.ndarray
+        self, endpoint: str, counts: np.ndarray, found: Estimates, leads: np.ndarray
     ) -> dict[str, np.ndarray]:
         result, order = self.results[endpoint], self.orders[endpoint]
         by_variant = {
@@ -158,7 +183,11 @@ class Tables:
             "selected": result.selected,
             "p_adjusted": result.p_adjusted,
             "evidence": result.evidence,
-            "p_single": result.p_single,
+            "p_single": np.where(
+                np.isnan(found.neg_log10_p + result.p_single),
+                result.p_single,
+                10 ** -found.neg_log10_p.clip(max=300),
+            ),
             "ks_statistic": result.ks_statistic,
             "delta": result.delta,
             **{
@@ -174,6 +203,18 @@ class Tables:
                 column[variant] = self.names[value] if type(value) is int else value
             return column[order]
 
+        def rounded(values: np.ndarray) -> np.ndarray:
+            """Past the first rows, four digits: more would claim too much, and print slowly."""
+            values = values[order]
+            rest = values[EXACT_ROWS:]
+            scale = 10 ** (3 - np.floor(np.log10(np.abs(rest).clip(1e-3, 1e3))))
+            rest[:] = np.round(rest * scale) / scale
+            return values
+
+        raw, alone = np.full((2, len(order)), np.nan)
+        if result.log_p_test is not None:
+            raw, alone = np.abs(result.log_p_test) / math.log(10), found.neg_log10_p
+
         def first(values: Any, rest: str | float) -> np.ndarray:
             column = np.full(len(order), rest, object if rest == "" else float)
             column[: len(values)] = values
@@ -182,13 +223,20 @@ class Tables:
         return {
             "endpoint": np.array([endpoint], object).repeat(len(order)),
             **{name: values[order] for name, values in by_variant.items()},
-            "odds_ratio": first(odds[:, 0], np.nan),
-            "ci_low": first(odds[:, 1], np.nan),
-            "ci_high": first(odds[:, 2], np.nan),
+            "odds_ratio": rounded(np.exp(found.beta)),
+            "ci_low": rounded(np.exp(found.low)),
+            "ci_high": rounded(np.exp(found.high)),
             "n_cases": counts[0, order].astype(int),
             "n_controls": counts[1, order].astype(int),
             "frequency_cases": counts[2, order],
             "frequency_controls": counts[3, order],
             "lead": first(self.names[leads], ""),
             **{name: detail(name, rest) for name, rest in DETAILS.items()},
+            "beta": rounded(found.beta),
+            "standard_error": rounded(found.error),
+            "neg_log10_p": rounded(found.neg_log10_p),
+            "test": (result.evidence if result.test is None else result.test)[order],
+            "neg_log10_p_test": rounded(np.where(np.isnan(raw), alone, raw)),
+            "frequency": rounded(np.nansum(counts[:2] * counts[2:], 0) / counts[:2].sum(0).clip(1)),
+            "imputation_r2": self.sites["r2"].to_numpy(float)[order],
         }

@@ -17,7 +17,7 @@ HALF_CHI2_95 = 1.920729410347062
 
 
 def firth(dosages: Tensor, status: Tensor, design: Tensor, start: Tensor, interval: bool) -> Tensor:
-    """`[variants, 3]`: the log odds ratio of each row, and its 95% profile-likelihood bounds.
+    """`[variants, 4]`: each row's log odds ratio, 95% profile bounds and standard error.
 
     The model holds a `design_matrix`, whose coefficients begin at `start`, and leaves out missing
     calls. Estimates are finite under separation. They are NaN if a dosage does not vary, and the
@@ -30,14 +30,15 @@ def firth(dosages: Tensor, status: Tensor, design: Tensor, start: Tensor, interv
     terms = terms * inside[:, :, None]
     beta = torch.cat([start.new_zeros(1), start]).repeat(len(value), 1)
     beta = newton(partial(_step, status, 0), beta, terms, inside, beta[:, 0])
-    peak, variance, *_ = _penalised(status, beta, terms, inside)
+    peak, variance, _, inverse = _penalised(status, beta, terms, inside)
     bounds = [
         newton(partial(_step, status, side), beta, terms, inside, peak - HALF_CHI2_95)[:, 0]
         if interval
         else torch.full_like(peak, torch.nan)
         for side in (-1, 1)
     ]
-    return torch.stack([beta[:, 0], *bounds], dim=1).where(variance[:, None] < 1e4, torch.nan)
+    found = torch.stack([beta[:, 0], *bounds, inverse[:, 0, 0].sqrt()], dim=1)
+    return found.where(variance[:, None] < 1e4, torch.nan)
 
 
 def _penalised(status: Tensor, beta: Tensor, design: Tensor, inside: Tensor) -> tuple[Tensor, ...]:

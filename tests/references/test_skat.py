@@ -10,6 +10,7 @@ from lightning_radfs.data.rare import RareSets
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.genes import read_genes
 from lightning_radfs.selection.sets import SetTests
+from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.logistic import Logistic
 
 FOLDER = Path(__file__).parent
@@ -24,7 +25,7 @@ def test_set_tests_are_close_to_skats_robust_ones(endpoint, tolerance):
     listed = pd.DataFrame({"variant": cohort.variants.variant, "gene": np.arange(120) // 12})
     rare = RareSets.of([cohort], read_genes(listed, cohort.variants))
     null = Logistic(torch.tensor(people[endpoint] * 1.0), torch.tensor(people[["age"]].to_numpy()))
-    ours = SetTests(rare, null, lambda null, rows, _: null.z(rows)).table()
+    ours = SetTests(rare, MixedModel(null, None, len(people))).table()
     skat = pd.read_csv(FOLDER / "skat.csv").query("endpoint == @endpoint")
     assert skat.burden.min() < 1e-3 and skat.skat.min() < 1e-3
     np.testing.assert_allclose(ours.z_burden.abs(), norm.isf(skat.burden / 2), atol=tolerance)

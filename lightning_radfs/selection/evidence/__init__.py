@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from lightning_radfs.errors import InputError
 from lightning_radfs.selection.evidence.base import Evidence
 from lightning_radfs.selection.evidence.errors import Anomalies, RaisedErrors
+from lightning_radfs.selection.evidence.genes import RareVariants
 from lightning_radfs.selection.evidence.genotypic import Genotypic
 from lightning_radfs.selection.evidence.pairs import Pairs
 from lightning_radfs.selection.evidence.patterns import Patterns
@@ -13,7 +14,7 @@ from lightning_radfs.selection.evidence.single import Single
 from lightning_radfs.selection.evidence.triples import Triples
 
 # The simplest first: a hit is put down to the first marginal kind that is enough for it.
-DEFAULT = (Single(), Genotypic(), Patterns(), Pairs(), Triples())
+DEFAULT = (Single(), Genotypic(), Patterns(), Pairs(), Triples(), RareVariants())
 OPTIONAL = (RaisedErrors(), Anomalies())
 
 

@@ -40,6 +40,10 @@ class Evidence(ABC):
         """Whether it takes its share. This must not depend on the labels."""
         return True
 
+    def reserved(self, scan: Scan) -> float:
+        """A further share, taken before all kinds divide the rest. The labels must not move it."""
+        return 0.0
+
     def tests(self, scan: Scan, z: Tensor) -> Tensor | float:
         """How many variants a hypothesis with these scores is corrected for."""
         return scan.panel.size

@@ -4,9 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
+import torch
 from torch import Tensor
 
 from lightning_radfs.stats.linear import orthonormal
+
+Z95 = 1.959963984540054
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,16 @@ class NullModel(ABC):
     @abstractmethod
     def given(self, more: Tensor) -> Self:
         """The same endpoint, adjusted for further `[people, covariates]`."""
+
+    def estimates(self, values: Tensor) -> Tensor:
+        """`[rows, 2]`: the effect of one unit, and its standard error."""
+        effect, low, high = self.effects(values, interval=True).T
+        return torch.stack([effect, (high - low) / (2 * Z95)], dim=1)
+
+    @property
+    def for_effects(self) -> "NullModel":
+        """The model whose residuals and weights are on the scale of `effects`."""
+        return self
 
     @property
     def binary(self) -> "NullModel":

@@ -48,7 +48,10 @@ class Logistic(NullModel):
         return type(self)(self.outcome, torch.cat([self.covariates, more.double()], dim=1))
 
     def effects(self, values: Tensor, interval: bool = False) -> Tensor:
-        return firth(values, self.cases.double(), self.design, self.beta, interval)
+        return firth(values, self.cases.double(), self.design, self.beta, interval)[:, :3]
+
+    def estimates(self, values: Tensor) -> Tensor:
+        return firth(values, self.cases.double(), self.design, self.beta, False)[:, ::3]
 
     def scores(self, values: Tensor) -> Scores:
         return self._refitted(values)[0]

@@ -35,6 +35,13 @@ class Pooled(NullModel):
     def basis(self) -> Tensor:
         return torch.cat([step.basis for step in self.steps], dim=1)
 
+    @property
+    def for_effects(self) -> NullModel:
+        return self.binary
+
+    def estimates(self, values: Tensor) -> Tensor:
+        return self.binary.estimates(values)
+
     def given(self, more: Tensor) -> Self:
         return type(self)(
             self.count, torch.cat([self.covariates, more.double()], dim=1), self.strata
