@@ -25,7 +25,7 @@ from lightning_radfs.io.tables.ids import as_ids
 from lightning_radfs.stats.depth import at_common_depth, depth_of, depth_reference
 
 MIN_CASES = 5
-PATIENT = re.compile(r"(patient|subject|donor|participant|individual)[ ._-]?(id)?", re.IGNORECASE)
+PATIENT = re.compile(r"(?i)(patient|subject|donor|participant|individual)[ ._-]?(id|no\.?|number)?")
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def load_expression(
         extra = read_expression(other, features_in, features=pd.Index(features["name"])).values
         # Two cohorts may use the same IDs for different samples.
         extra = extra.set_axis([f"{name} (unlabelled {number})" for name in extra.index])
-        parts.append(_aligned(extra, features, values, number, roster.notes))
+        parts.append(_aligned(extra, features, values, counts, number, roster.notes))
         ids = ids.append(extra.index)
         check_size((len(ids), len(features)), "all cohorts")
     return ExpressionStudy(
@@ -173,13 +173,17 @@ def _groups(patients: np.ndarray, values: Tensor, notes: list[str]) -> np.ndarra
 
 
 def _aligned(
-    extra: pd.DataFrame, features: pd.DataFrame, values: Tensor, number: int, notes: list[str]
+    extra: pd.DataFrame,
+    features: pd.DataFrame,
+    values: Tensor,
+    counts: bool,
+    number: int,
+    notes: list[str],
 ) -> Tensor:
     """Another cohort on these features, moved to their means, as tissues and batches differ."""
     other = torch.tensor(on_features(extra, pd.Index(features["name"])).to_numpy(np.float32))
     shared = features["name"].isin(extra.columns).sum()
     notes.append(f"Unlabelled table {number} adds {len(extra):,} samples, on {shared:,} features.")
-    counts = "typical_count" in features
     if look_like_counts(other) != look_like_counts(values):
         raise InputError(f"Of the features and unlabelled table {number}, only one holds counts.")
     if not counts:

@@ -64,7 +64,6 @@ class Contrast:
         self.shrink = comparison.shrinkage(weights)
         fixed = torch.cat([basis, thin_svd(labels)[0]], 1)
         self.rows = torch.cat([values - fixed @ (fixed.T @ values), background])
-        self.dimensions = len(self.rows) - fixed.shape[1]
 
         # A unit counts for as much as its label varies over the shuffles.
         say = blocks.chance * (1 - blocks.chance)
@@ -82,39 +81,45 @@ class Contrast:
         variance = self.say @ residuals.square() / (self.say @ self.white)
         leverage = self._leverage(self.weights[None], residuals, variance, self.white)
         z = self._z(self.effect / leverage.sqrt(), variance, self.df, residuals)
-        noise = self.rows.norm(dim=0) / self.dimensions**0.5
-        return Differences(self.effect.cpu().numpy(), z, noise, 1.0)
+        return Differences(self.effect.cpu().numpy(), z, variance.sqrt(), 1.0)
 
     def given(self, controls: np.ndarray, noise: Tensor) -> Differences:
         """Beyond what `controls` predict, which count in inverse proportion to their `noise`."""
-        rows, free = self.rows, self.dimensions
+        rows, say = self.rows, self.say
         scale = torch.where(noise > 0, rows.new_tensor(controls) / noise, 0)
         left, right = thin_svd(rows * scale)
         size, loadings = right.square().sum(1), left.T @ rows
-        penalty = rows.new_tensor(PENALTIES)[:, None] * (free + controls.sum())
-        kept = penalty / (size + penalty)
-        trace1, trace2, trace4 = (free - (1 - kept**power).sum(1) for power in (1, 2, 4))
+        penalty = rows.new_tensor(PENALTIES)[:, None] * (len(rows) + controls.sum())
+        fitted = size / (size + penalty)
         # Dividing by this takes a control feature out of its own prediction (Sherman-Morrison).
         others = 1 - (size + penalty).reciprocal() @ (loadings * scale).square()
-        squares = (rows.square().sum(0) - (1 - kept**2) @ loadings.square()) / others**2
-        errors = squares / trace1[:, None] ** 2
-        best = _best_penalty(errors, self.df)
-        errors, others = (part.gather(0, best[None])[0] for part in (errors, others))
+
+        # What each penalty leaves of a difference between shuffled classes, and of white noise.
+        rows, units = self._by_unit(rows), self._by_unit(left)
+        signal = (self.white - fitted @ units.square().T) @ say
+        white = self.white - (1 - (1 - fitted) ** 2) @ units.square().T
+        squares = torch.stack([say @ (rows - units * f @ loadings).square() for f in fitted])
+        best = _best_penalty(squares / (others * signal[:, None]) ** 2, self.df)
+        others = others.gather(0, best[None])[0]
 
         slopes = right @ (self.effect * scale) / (size + penalty)
         weights = self.weights - slopes @ left.T
         effect = (self.effect - (slopes[best].T * loadings).sum(0)) / others
-        residuals = self._by_unit(rows - left @ (loadings * (1 - kept)[best].T)) / others
-        white = self.white - (1 - kept**2) @ self._by_unit(left).square().T
-        variance = self.say @ residuals.square() / (white @ self.say)[best]
+        residuals = (rows - units @ (loadings * fitted[best].T)) / others
+        variance = say @ residuals.square() / (white @ say)[best]
         leverage = self._leverage(weights, residuals, variance, white[best].mean(0))[best]
-        df = 1 / (1 / self.df + float((trace4 / trace2**2)[best].mean()) - 1 / free)
-        z = self._z(effect / leverage.sqrt(), variance, df, residuals)
+        z = self._z(effect / leverage.sqrt(), variance, self._df(residuals, variance), residuals)
 
-        by_chance = free * trace2[0] / trace1[0] ** 2
+        by_chance = (white[0] @ say) * (self.white @ say) / signal[0] ** 2
         cost = 1 + weights[0].square().sum() / self.weights.square().sum() - by_chance
-        noise = (errors * (trace1**2 / trace2)[best]).clamp(min=0).sqrt()
-        return Differences(effect.cpu().numpy(), z, noise, float(cost))
+        return Differences(effect.cpu().numpy(), z, variance.sqrt(), float(cost))
+
+    def _df(self, residuals: Tensor, variance: Tensor) -> float:
+        """Satterthwaite's degrees of freedom, as the fit leaves more of some directions."""
+        scaled = (self.say[:, None] / variance).sqrt().mul(residuals)[:, variance > 0]
+        products = scaled @ scaled.T if len(scaled) < scaled.shape[1] else scaled.T @ scaled
+        spread = float(products.square().sum() / products.trace() ** 2) - 1 / scaled.shape[1]
+        return 1 / max(spread, 1 / self.df)
 
     def _leverage(
         self, weights: Tensor, residuals: Tensor, variance: Tensor, white: Tensor
@@ -127,7 +132,9 @@ class Contrast:
 
     def _z(self, scaled: Tensor, variance: Tensor, df: float, residuals: Tensor) -> np.ndarray:
         """With few cases, a skewed feature has one long tail, which a shifted gamma follows."""
-        moderated, df = moderate(variance.cpu().numpy(), df)
+        # Too few degrees of freedom here would shrink every variance to one value.
+        moderated, total = moderate(variance.cpu().numpy(), self.df)
+        df += total - self.df
         t = (scaled * self.shrink).cpu().numpy() / np.sqrt(moderated)
         size = stats.norm.isf(stats.t.sf(np.abs(t), df).clip(min=1e-300))
         third = self.say * (1 - 2 * self.say.new_tensor(self.blocks.chance))

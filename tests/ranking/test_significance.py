@@ -126,3 +126,12 @@ def test_unlabelled_samples_and_a_pretrained_model_find_more(expression):
     cohorts = [expression(seed, samples=12, shift=1.5) for seed in range(4)]
     alone, *helped = (sum(len(selected(*c, **how) & PLANTED) for c in cohorts) for how in helps)
     assert min(helped) > alone + 4
+
+
+@pytest.mark.parametrize("extra", ["copy", "unlabelled"])
+def test_a_direction_without_noise_gives_no_false_genes(expression, extra):
+    genes, labels = expression(genes=2000)
+    genes *= np.random.default_rng(1).lognormal(0, 0.7, 2000)
+    genes.iloc[12] = genes.iloc[10]
+    found = selected(genes, labels[:40] if extra == "unlabelled" else labels)
+    assert len(found & PLANTED) >= 7 and len(found - PLANTED) <= 2
