@@ -1,8 +1,8 @@
 """The simulation of Mapelli 2022, and its two measures of a selection."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ class Simulation:
     Attributes:
         dosages: The genotypes with noise added.
         genotypes: The true calls, 0 or 1.
-        phenotypes: A 0/1 column for each endpoint.
+        phenotypes: A column for each endpoint, and for a time to event also `NAME_months`.
         informative: Each endpoint's pattern.
         redundant: For each endpoint, the patterns of the endpoints correlated with it.
     """
@@ -69,6 +69,7 @@ def simulate(
     frequency: float = 0.1,
     noise: float = 0.15,
     seed: int = 0,
+    kinds: str | Sequence[str] = "binary",
 ) -> Simulation:
     """Simulate binary variants, correlated endpoints and a pattern for each endpoint.
 
@@ -84,11 +85,16 @@ def simulate(
         frequency: The share of people who carry a variant by chance.
         noise: The mean of the exponential noise, which moves a call towards the other class.
         seed: The seed of the random stream.
+        kinds: How an endpoint is recorded: binary, graded (0-3), continuous or time; one, or one
+            an endpoint. Its cases have the higher grades and values, and the earlier events.
     """
     count = sum(groups)
     correlations = _each(correlation, len(groups), "correlation", "group")
     lengths = _each(pattern_length, count, "pattern_length", "endpoint").astype(int)
     shares = _each(co_occurrence, count, "co_occurrence", "endpoint")
+    recorded = _each(kinds, count, "kinds", "endpoint")
+    if not set(recorded) <= RECORDS.keys():
+        raise InputError(f"kinds must be among {', '.join(RECORDS)}")
     if not 0 < cases < people or min(groups, default=0) < 1:
         raise InputError("simulate needs 0 < cases < people, and at least one endpoint a group")
     if lengths.min() < 0 or lengths.sum() > variants:
@@ -110,10 +116,15 @@ def simulate(
     names = np.array([f"v{j + 1:0{len(str(variants))}}" for j in range(variants)])
     endpoints = [f"y{k + 1}" for k in range(count)]
     informative = [names[np.sort(pattern)].tolist() for pattern in patterns]
+    columns = {
+        name + ending: column
+        for name, kind, case in zip(endpoints, recorded, status.T, strict=True)
+        for ending, column in RECORDS[kind](rng, case).items()
+    }
     return Simulation(
         pd.DataFrame(dosages, ids, names),
         pd.DataFrame(calls, ids, names),
-        pd.DataFrame(status.astype(np.int8), ids, endpoints),
+        pd.DataFrame(columns, ids),
         dict(zip(endpoints, informative, strict=True)),
         {
             name: [
@@ -139,7 +150,21 @@ def demo_cohort() -> Simulation:
     )
 
 
-def _each(value: float | Sequence[float], count: int, name: str, unit: str) -> np.ndarray:
+def _times(rng: np.random.Generator, case: np.ndarray) -> dict[str, np.ndarray]:
+    onset, end = rng.exponential(np.where(case, 12, 150)), rng.uniform(3, 60, len(case))
+    return {"": (onset <= end).astype(np.int8), "_months": np.minimum(onset, end).round(1)}
+
+
+# From who is a case to an endpoint's columns, by the ending of their names.
+RECORDS: dict[str, Callable[[np.random.Generator, np.ndarray], dict[str, np.ndarray]]] = {
+    "binary": lambda rng, case: {"": case.astype(np.int8)},
+    "graded": lambda rng, case: {"": np.digitize(rng.logistic(3.5 * case), [0.5, 2.5, 4.5])},
+    "continuous": lambda rng, case: {"": rng.lognormal(3 + 0.8 * case, 0.4).round(1)},
+    "time": _times,
+}
+
+
+def _each(value: Any, count: int, name: str, unit: str) -> np.ndarray:
     values = np.atleast_1d(value)
     if len(values) not in (1, count):
         raise InputError(f"{name} takes one value, or one for each {unit} ({count})")

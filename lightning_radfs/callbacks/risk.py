@@ -106,8 +106,8 @@ class RiskScoring(Stage):
         performance, curves = validation.evaluate(predictions, bool(portable_covariates(study)[0]))
         note = (
             f"Performance was measured by stratified {self.cv_folds}-fold cross-validation that "
-            "repeated the network's training, the selection and the fit in each fold. AUCs compare "
-            "people within a fold, and have DeLong intervals."
+            "repeated the network's training, the selection and the fit in each fold. AUCs and "
+            "concordances compare people within a fold, and have DeLong intervals."
         )
         note += " Families and matched sets stayed in one fold." * (len(set(groups)) < len(groups))
         return replace(risk, performance=performance, curves=curves, notes=[*risk.notes, note])

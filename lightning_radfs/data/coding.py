@@ -1,23 +1,24 @@
 """Columns of a phenotype table to cases (1), non-cases (0) and unknowns (NaN)."""
 
 import operator
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lightning_radfs.data.reading import FLAG, TableReading
-from lightning_radfs.data.values import cell_values, cleaned, grade_of, label_of
+from lightning_radfs.data.values import cell_values, cleaned, grade_of, grades_of, label_of
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.tables.cells import as_number, as_word
 from lightning_radfs.io.tables.columns import Rule, parse_rule
 
 CASE_WORDS = {"yes", "y", "true", "t", "case", "cases", "affected", "positive", "pos", "present"}
-CASE_WORDS |= {"tumour", "tumor", "cancer", "disease", "diseased", "resistant"}
+CASE_WORDS |= {"tumour", "tumor", "cancer", "disease", "diseased", "resistant", "event", "dead"}
+CASE_WORDS |= {"died", "deceased"}
 CONTROL_WORDS = {"no", "n", "false", "f", "control", "controls", "ctrl", "unaffected", "negative"}
-CONTROL_WORDS |= {"neg", "absent", "none", "normal", "healthy", "susceptible"}
+CONTROL_WORDS |= {"neg", "absent", "none", "normal", "healthy", "susceptible", "censored", "alive"}
 COMPARISONS = {
     ">=": operator.ge,
     "≥": operator.ge,
@@ -30,31 +31,6 @@ COMPARISONS = {
     "<": operator.lt,
 }
 NOT_ENDPOINTS = {"sex", "gender", "pat", "mat", "missing", "fid", "iid", "id_1"}
-
-
-def code_endpoints(
-    table: pd.DataFrame,
-    specs: Sequence[str],
-    reading: TableReading = TableReading(),  # noqa: B008
-    plink: Collection[str] = (),
-) -> tuple[pd.DataFrame, list[str]]:
-    """A column for each endpoint, and notes that state each coding.
-
-    In the `plink` columns, which came from a file in PLINK's format, 2 is a case and 1 is not.
-    """
-    rules, notes = [parse_rule(spec, table.columns) for spec in dict.fromkeys(specs)], list[str]()
-    sources = [rule.column for rule in rules if not rule.name]
-    coded: dict[str, np.ndarray] = {}
-    for rule in rules:
-        name = rule.name or (rule.column if sources.count(rule.column) == 1 else rule.spec)
-        if name in coded or (name in ("any", "union") and len(rules) > 1):
-            raise InputError(
-                f"The endpoint name {name!r} is taken. Write 'other_name:{rule.spec}'."
-            )
-        column = cleaned(table[rule.column], reading, notes, graded=True)
-        coded[name], coding = _code(column, rule, rule.column in plink)
-        notes.append(f"Endpoint {name}: {coding}.")
-    return pd.DataFrame(coded, index=table.index), list(dict.fromkeys(notes))
 
 
 def require_cases(endpoints: pd.DataFrame, min_cases: int) -> None:
@@ -79,7 +55,9 @@ def find_endpoints(
         if not alone and (name.lower() in NOT_ENDPOINTS or not few):
             continue
         try:
-            require_cases(code_endpoints(table[[name]], [name], reading, plink)[0], min_cases)
+            cells = cleaned(table[name], reading, [], graded=True)
+            status = yes_no(cells, parse_rule(name, [name]), name in plink)[0]
+            require_cases(pd.DataFrame({name: status}), min_cases)
             found.append(name)
         except InputError as problem:
             # Grades, codes or too few cases: the user probably meant this as an endpoint.
@@ -90,13 +68,14 @@ def find_endpoints(
             problems[0]
             if problems
             else f"No column holds cases and controls ({examples(table.columns, 8)}). "
-            "Name the endpoints, with a threshold if need be, as in 'fibrosis>=2'."
+            "Name the endpoints, as in 'graded(fibrosis)' or 'fibrosis>=2'."
         )
     notes = [f"No endpoints were named, so these columns were taken: {', '.join(found)}."]
     return found, notes + [f"Not analysed: {problem}" for problem in problems]
 
 
-def _code(column: pd.Series, rule: Rule, plink: bool) -> tuple[np.ndarray, str]:
+def yes_no(column: pd.Series, rule: Rule, plink: bool = False) -> tuple[np.ndarray, str]:
+    """Each cell as 1, 0 or NaN, and that coding in words. `plink` says that 2 is a case."""
     words, numbers = cell_values(column)
     known = words != ""
     if rule.sign == "plink":
@@ -105,7 +84,7 @@ def _code(column: pd.Series, rule: Rule, plink: bool) -> tuple[np.ndarray, str]:
         case, known = numbers == 2, known & (numbers != 0)
         coding = "2 is a case, 1 a non-case, and 0 or -9 unknown (PLINK's coding)"
     elif rule.sign:
-        case, coding = _compare(words, numbers, rule)
+        case, coding = _compare(column, rule)
     else:
         case, coding = _two_levels(words, numbers, rule.column, plink)
     return np.where(known, case, np.nan), coding
@@ -116,9 +95,10 @@ def _each(words: np.ndarray, read: Callable[[str], Any]) -> np.ndarray:
     return np.array([read(word) for word in distinct], object)[codes]
 
 
-def _compare(words: np.ndarray, numbers: np.ndarray, rule: Rule) -> tuple[np.ndarray, str]:
+def _compare(column: pd.Series, rule: Rule) -> tuple[np.ndarray, str]:
+    words, numbers = cell_values(column)
     compare, level = COMPARISONS[rule.sign], as_number(rule.level)
-    coding = f"a case has {rule.column} {rule.sign} {rule.level}"
+    coding = f"a case has {rule.term} {rule.sign} {rule.level}"
     ordered = compare not in (operator.eq, operator.ne)
     level = grade_of(as_word(rule.level)) if ordered and np.isnan(level) else level
     worded = np.isnan(numbers) & (words != "")
@@ -131,14 +111,7 @@ def _compare(words: np.ndarray, numbers: np.ndarray, rule: Rule) -> tuple[np.nda
             raise InputError(f"{rule.column!r} is never {rule.level!r}. It holds {levels}.")
         case = compare(same, True)
     else:
-        numbers = numbers.copy()
-        numbers[worded] = _each(words[worded], grade_of)
-        if odd := sorted(set(words[worded & np.isnan(numbers)])):
-            raise InputError(
-                f"{rule.spec!r} needs numbers, but the column holds {examples(odd)}. List words "
-                f"for unknown in {FLAG}missing, or give their numbers in {FLAG}values."
-            )
-        case = compare(numbers, level)
+        case = compare(grades_of(column, rule.spec), level)
     # A column with many values may hold IDs, which a note must not.
     if (worded.any() or compare is operator.ne) and len(set(words)) <= 15:
         sides = [sorted(set(words[side]) - {""}) for side in (case, ~case)]
@@ -179,9 +152,9 @@ def _two_levels(
     if levels <= {0, 1, 2}:
         raise InputError(
             f"Endpoint {name!r} holds 0/1/2. For PLINK's coding (0 unknown, 1 control, 2 case) "
-            f"write 'plink({name})'; for grades give a threshold, as in '{name}>=2'."
+            f"write 'plink({name})'; for grades, 'graded({name})' or '{name}>=2'."
         )
     raise InputError(
         f"Endpoint {name!r} has values from {min(levels):g} to {max(levels):g}. "
-        f"Give a threshold, as in '{name}>=2'."
+        f"If they are ordered, write 'graded({name})' or give a threshold, as in '{name}>=2'."
     )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lightning_radfs.data.coding import require_cases
+from lightning_radfs.data.endpoints import Binary
 from lightning_radfs.data.expression_qc import (
     look_like_counts,
     on_scale,
@@ -91,6 +92,11 @@ def load_expression(
     if not (counts or keep_outliers):  # Counts are brought to one scale below.
         values = on_scale(values, roster)
     coded, lacking = sheets.code()
+    for name, endpoint in sheets.outcomes.items():
+        if not isinstance(endpoint, Binary) or endpoint.own is not None:
+            raise InputError(
+                f"The ranking needs a plain yes/no endpoint: give a threshold, as in '{name}>=2'."
+            )
     roster.exclusions += [("person", name, "missing covariate", c) for name, c in lacking.items()]
     coded.loc[lacking.index] = np.nan  # Without its covariates, a sample counts as unlabelled.
     coded = coded[roster.kept]

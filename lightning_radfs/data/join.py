@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.data.coding import code_endpoints, find_endpoints
+from lightning_radfs.data.coding import find_endpoints
 from lightning_radfs.data.covariates import Design, code_covariates
+from lightning_radfs.data.endpoints import Endpoint
+from lightning_radfs.data.kinds import Coder, evident_scale, statuses
 from lightning_radfs.data.qc import Exclusion
 from lightning_radfs.data.reading import FLAG, TableReading, as_list
 from lightning_radfs.data.values import cell_values, cleaned
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import find_column
-from lightning_radfs.io.tables.columns import columns_of, parse_rule
+from lightning_radfs.io.tables.columns import columns_of, parse_rule, rejoined
 from lightning_radfs.io.tables.ids import as_ids
 from lightning_radfs.io.tables.lists import listed
 from lightning_radfs.io.tables.options import Source
@@ -69,11 +71,11 @@ class Sheets:
         self.phenotypes, self.reading = phenotypes, reading
         many = isinstance(endpoints, Iterable) and not isinstance(endpoints, str)
         endpoints = list(endpoints) if many else endpoints
-        self.endpoints = [str(spec) for spec in as_list(endpoints)]
+        self.endpoints = rejoined(as_list(endpoints))
         parts = as_list(covariates)
         self.names = [str(part) for part in parts if _is_name(part)]
         self.covariate_tables = [part for part in parts if not _is_name(part)]
-        self.named = [*self.endpoints, *self.names, *others]
+        self.named = [*self.endpoints, *self.names, *others, *as_list(reading.visit)]
         expected = cache(lambda: preview(phenotypes, reading.source(columns=self.named)))
         main = phenotypes is None
         self.matrix = reading.source("matrix", main, columns=self.named, expected=expected)
@@ -109,7 +111,8 @@ class Sheets:
                 f"The endpoint {self.endpoints[0]!r} needs a table: give --data.phenotypes."
             )
         names = dict.fromkeys(find_column(name, self.table.columns) for name in self.names)
-        used = {parse_rule(spec, self.table.columns).column for spec in self.endpoints}
+        rules = [parse_rule(spec, self.table.columns) for spec in self.endpoints]
+        used = {term.name for rule in rules for term in (rule.term, rule.time) if term}
         if both := used & set(names):
             raise InputError(f"{min(both)!r} cannot be both an endpoint and a covariate.")
         self.covariates = self.table[list(names)]
@@ -142,10 +145,15 @@ class Sheets:
         table, notes = self.table[roster.kept], roster.notes
         if not self.endpoints and self.phenotypes is not None:
             others = table.drop(columns=columns_of(self.named, table.columns))
-            self.endpoints, found = find_endpoints(others, reading, self.plink)
-            notes += found
-        self.coded, codings = code_endpoints(table, self.endpoints, reading, self.plink)
-        notes += codings
+            if others.shape[1] == 1 and evident_scale(others.iloc[:, 0]):
+                self.endpoints = list(others)
+            else:
+                self.endpoints, found = find_endpoints(others, reading, self.plink)
+                notes += found
+        coder = Coder(table, reading, self.plink)
+        self.outcomes = coder.code(self.endpoints)
+        self.coded = statuses(self.outcomes, table.index)
+        notes += dict.fromkeys(coder.notes)
         known = self.coded.notna().any(axis=1) | (not self.endpoints)
         sheet = self.covariates[roster.kept][known]
         columns = {name: cleaned(sheet[name], reading, notes, graded=False) for name in sheet}
@@ -160,6 +168,11 @@ class Sheets:
                     f"{reading.max_lost:.0%} with {FLAG}max_lost."
                 )
         return self.coded.reindex(roster.samples), lacking[lacking != ""]
+
+    def endpoints_of(self, people: pd.Index) -> dict[str, Endpoint]:
+        """The coded endpoints of some people."""
+        places = self.coded.index.get_indexer(people)
+        return {name: endpoint.take(places) for name, endpoint in self.outcomes.items()}
 
     def design(self, people: pd.Index) -> Design:
         """The coded covariates of some people, who lack none."""

@@ -21,6 +21,7 @@ class TableReading(TableOptions):
         values: The numbers that words stand for, by column, as in {fibrosis: {slight: 1}}.
         numbers: Covariates that enter as a slope.
         levels: Covariates that enter with a term for each value.
+        visit: The column that gives the time of the visit, if the table has a row for each.
         keep: A file of the people to analyse, with an ID or FID and IID on each line.
         remove: A file of people to leave out.
         max_lost: The share of people who may be lost in a join, or to one covariate.
@@ -36,6 +37,7 @@ class TableReading(TableOptions):
     levels: list[str] | str | None = None
     keep: list[str] | str | None = None
     remove: list[str] | str | None = None
+    visit: str | None = None
     max_lost: float = MAX_LOST
     features: list[str] | str | None = None
     matrix: TableOptions = TableOptions()
@@ -57,7 +59,8 @@ class TableReading(TableOptions):
             options, **{key: value for key, value in own.items() if value is not None}
         )
         flag = FLAG if main or not part else f"{FLAG}{part}."
-        return Source(options, flag, features=as_list(self.features), **more)
+        visit = self.visit if main or not part else None
+        return Source(options, flag, features=as_list(self.features), visit=visit, **more)
 
 
 @dataclass(frozen=True)

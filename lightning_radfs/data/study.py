@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 
 from lightning_radfs.data.coding import require_cases
 from lightning_radfs.data.covariates import independent
-from lightning_radfs.data.endpoints import Binary, Endpoint
+from lightning_radfs.data.endpoints import Endpoint
 from lightning_radfs.data.groups import families_in, group_codes, sex_in
 from lightning_radfs.data.join import Roster, Sheets
+from lightning_radfs.data.kinds import statuses
 from lightning_radfs.data.qc import QC
 from lightning_radfs.data.qc.control import control_quality, dropped_for_rarity
 from lightning_radfs.data.qc.sex import settle_sex
@@ -36,8 +38,7 @@ class Study:
     Attributes:
         cohort: The dosages that passed quality control.
         truth: True calls of the same people and variants, if the user gave them.
-        endpoints: A column for each endpoint: 1 case, 0 non-case, NaN unknown. No columns when
-            there are no phenotypes, as in pretraining.
+        phenotypes: Each endpoint by name. There are none in pretraining.
         covariates: Numeric, complete and of full rank, without an intercept.
         factors: A column for each covariate that has levels, with each person's place in `levels`.
             Its terms in `covariates` are named `name=level`.
@@ -54,7 +55,7 @@ class Study:
 
     cohort: Cohort
     truth: Cohort | None
-    endpoints: pd.DataFrame
+    phenotypes: dict[str, Endpoint]
     covariates: pd.DataFrame
     factors: pd.DataFrame
     families: np.ndarray
@@ -71,10 +72,10 @@ class Study:
         """People with a known endpoint and none present; everyone if there are no endpoints."""
         return shared_controls(self.endpoints)
 
-    @property
-    def phenotypes(self) -> dict[str, Endpoint]:
-        """Each endpoint as the tests take it."""
-        return {str(name): Binary(y.to_numpy(float)) for name, y in self.endpoints.items()}
+    @cached_property
+    def endpoints(self) -> pd.DataFrame:
+        """A column for each endpoint: 1 a case or affected, 0 not, NaN unknown."""
+        return statuses(self.phenotypes, self.cohort.samples)
 
     def take(self, people: np.ndarray) -> Self:
         """The study of some people, given by position or as a mask."""
@@ -83,7 +84,7 @@ class Study:
             cohort=self.cohort.take(people=people),
             truth=self.truth and self.truth.take(people=people),
             too_rare=self.too_rare and self.too_rare.take(people=people),
-            endpoints=self.endpoints.iloc[people],
+            phenotypes={name: each.take(people) for name, each in self.phenotypes.items()},
             covariates=independent(self.covariates.iloc[people]),
             factors=self.factors.iloc[people],
             families=self.families[people],
@@ -120,8 +121,8 @@ def load_study(
         genotypes: Anything that `read_genotypes` takes.
         phenotypes: A path, DataFrame or Series, or an array in the order of the genotypes.
             Without it, endpoints and covariates are columns that came with the genotypes.
-        endpoints: Column names or rules such as `fibrosis>=2`. By default, every column of
-            `phenotypes` that holds cases and controls.
+        endpoints: Column names, or rules such as `graded(fibrosis)` or `fibrosis>=2`. By default,
+            every column of `phenotypes` that holds cases and controls.
         covariates: Column names, or a path or DataFrame whose columns are all covariates.
         truth: True calls of the same people, in any genotype format.
         reading: Which part of the files to read.
@@ -169,7 +170,7 @@ def load_study(
     study = Study(
         cohort,
         true_calls,
-        coded[roster.kept],
+        sheets.endpoints_of(cohort.samples),
         design.columns,
         design.factors,
         pd.factorize(families[roster.kept])[0],

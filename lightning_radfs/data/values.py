@@ -7,6 +7,7 @@ import pandas as pd
 
 from lightning_radfs.data.reading import FLAG, TableReading, as_list, for_column, names_column
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.files import examples
 from lightning_radfs.io.tables.cells import DASHES, as_number, as_word, is_missing
 
 LABELLED = re.compile(r"(?:grade ?|g)?(-?\d+) ?(?:[-–—=:] ?|[.)] |\()((?:(?<= = ).|[^\W\d]).*?)\)?")
@@ -43,6 +44,20 @@ def grade_of(word: str) -> float:
     found = LABELLED.fullmatch(word) or GRADE.fullmatch(word)
     code = found[1] if found else word
     return float(GRADES.get(code, as_number(code)))
+
+
+def grades_of(column: pd.Series, spec: str) -> np.ndarray:
+    """Each cell's number or the grade that it spells, NaN if missing. `spec` is what needs them."""
+    words, numbers = cell_values(column)
+    worded = np.isnan(numbers) & (words != "")
+    grades = {word: grade_of(word) for word in set(words[worded])}
+    if odd := sorted(word for word, grade in grades.items() if np.isnan(grade)):
+        raise InputError(
+            f"{spec!r} needs numbers, but the column holds {examples(odd)}. List words for "
+            f"unknown in {FLAG}missing, or give their numbers in {FLAG}values."
+        )
+    numbers[worded] = [grades[word] for word in words[worded]]
+    return numbers
 
 
 def cleaned(column: pd.Series, reading: TableReading, notes: list[str], graded: bool) -> pd.Series:

@@ -18,6 +18,8 @@ class Score:
         covariates: The name of each covariate column of `model`.
         levels: Every level of each covariate that is coded as columns `name=level`.
         scales: The training mean and standard deviation of each numeric covariate.
+        kind: That of the endpoint: binary, graded, continuous or time.
+        meaning: For grades and times, what the risk is that of.
     """
 
     endpoint: str
@@ -29,6 +31,8 @@ class Score:
     levels: dict[str, list[str]]
     model: RiskModel
     scales: dict[str, list[float]] = field(default_factory=dict)
+    kind: str = "binary"
+    meaning: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ class Risk:
     Attributes:
         scores: The score of each endpoint that has selected variants, fitted on everyone.
         performance: `risk_performance.tsv`, empty without cross-validation. Columns: `endpoint`,
-            those of `stats.performance.summarise`, `folds`, and `folds_with_variants`.
+            those of `summarise` in `stats.performance` (yes/no) or `stats.concordance`, `r2` for
+            a measurement, `folds`, and `folds_with_variants`.
         curves: Held-out curves. Columns: `endpoint`, `curve` (roc, roc_covariates or
             calibration), `x`, `y`, and for calibration `low` and `high`.
         genome_build: For the PGS Catalog files; NR is their word for "not reported".
@@ -53,7 +58,7 @@ class Risk:
 
     @property
     def terms(self) -> pd.DataFrame:
-        """`risk_terms.tsv`. Columns: `endpoint`, `kind`, `term`, `weight` (in log odds)."""
+        """`risk_terms.tsv`. Columns: `endpoint`, `kind`, `term`, `weight`."""
         rows = [
             (name, *term)
             for name, score in self.scores.items()

@@ -21,7 +21,7 @@ MAX_VARIANTS = 500
 def fit_risk(
     dosages: np.ndarray, covariates: np.ndarray, case: np.ndarray, categories: int, recipe: Recipe
 ) -> RiskModel:
-    """Fit a score to `[people, variants]` dosages, complete covariates and a 0/1 outcome."""
+    """Fit a score to `[people, variants]` dosages, complete covariates and outcomes of 0-1."""
     case = case.astype(float)
     shares = genotype_shares(dosages.astype(float), categories)
     counts = np.nansum(shares, axis=0) + 1e-9

@@ -1,12 +1,21 @@
 """A fitted risk score, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from lightning_radfs.risk.itemsets import Itemset, carriage, genotype_shares
+
+# For each kind of endpoint, the column that a score fills, and how its sum becomes that.
+OUTPUTS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
+    "binary": ("risk", expit),
+    "graded": ("risk", expit),
+    "continuous": ("predicted", np.asarray),
+    "time": ("risk", lambda log_hazard: -np.expm1(-np.exp(log_hazard))),
+}
 
 
 def fill_missing(shares: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
@@ -39,7 +48,7 @@ class RiskModel:
         return additive + carriage(shares, self.itemsets) @ self.itemset_weights
 
     def log_odds(self, dosages: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """The log odds of being a case, at the training cohort's share of cases."""
+        """The log odds, at the training cohort's share of cases, or the sum for `OUTPUTS`."""
         return self.intercept + covariates @ self.covariate_weights + self.genetic(dosages)
 
 

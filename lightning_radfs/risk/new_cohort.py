@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from lightning_radfs.data.covariates import level_words, numbers_of
+from lightning_radfs.data.covariates import CODE_NAME, level_words, numbers_of
 from lightning_radfs.data.reading import TableReading
-from lightning_radfs.data.values import cleaned
+from lightning_radfs.data.values import cell_values, cleaned, grades_of
+from lightning_radfs.data.visits import cells_of
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import Alignment, align
-from lightning_radfs.io.files import find_column
 from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.io.tables.columns import parse_term
 from lightning_radfs.io.tables.options import Source
 from lightning_radfs.io.tables.people import read_people
 from lightning_radfs.results.risk import Score
+from lightning_radfs.risk.model import OUTPUTS
 from lightning_radfs.risk.units import check_units
 
 MIN_CALLED = 0.5
@@ -32,7 +33,8 @@ def apply_scores(
 
     The table has a row for each endpoint and person. `genetic_score` is the genetic part of the
     log odds, `risk` the probability of being a case, and `called` the share of the score's
-    variants that the person has. Under one half, the first two are empty.
+    variants that the person has. Under one half, the first two are empty. A measurement has
+    a `predicted` value in place of a risk.
     """
     reading = reading or TableReading()
     alignment = _read(scores, genotypes, reading.source("matrix", main=covariates is None))
@@ -55,34 +57,77 @@ def apply_scores(
         if score.covariates and sheet is None:
             notes.append(f"{score.endpoint}: a risk needs the covariates; give --phenotypes.")
         elif score.covariates:
-            design = np.column_stack(
-                [_covariate(sheet, name, score, reading) for name in score.covariates]
-            )
+            design = _design(sheet, score, reading, notes)
             if lacking := int(np.isnan(design).any(axis=1).sum()):
                 notes.append(
-                    f"{score.endpoint}: {lacking:,} people have no risk, because a covariate is "
-                    "missing or has a level that the training cohort lacked."
+                    f"{score.endpoint}: {lacking:,} people lack a covariate, and so a risk."
                 )
         check_units(score, design)
-        log_odds = score.model.intercept + design @ score.model.covariate_weights + genetic
+        total = score.model.intercept + design @ score.model.covariate_weights + genetic
+        output, link = OUTPUTS[score.kind]
+        if score.meaning and output == "risk":
+            notes.append(f"{score.endpoint}: the risk is that of {score.meaning}.")
         with np.errstate(invalid="ignore"):
-            columns = {"genetic_score": genetic, "risk": expit(log_odds), "called": called}
+            columns = {"genetic_score": genetic, "risk": np.nan, "called": called}
+            columns[output] = link(total)
         parts.append(pd.DataFrame({"sample": cohort.samples, "endpoint": score.endpoint} | columns))
     return pd.concat(parts, ignore_index=True), notes
 
 
-def _covariate(sheet: pd.DataFrame, column: str, score: Score, reading: TableReading) -> np.ndarray:
-    """A column coded as in training. A level unseen there is NaN, never the reference level."""
+def _design(
+    sheet: pd.DataFrame, score: Score, reading: TableReading, notes: list[str]
+) -> np.ndarray:
+    """The covariates, coded as in training."""
 
     def values(name: str) -> pd.Series:
-        return cleaned(sheet[find_column(name, sheet.columns)], reading, [], graded=False)
+        term = parse_term(name, list(sheet.columns))
+        if term.summary:
+            return cells_of(term, sheet, reading, [])
+        return cleaned(sheet[term.name], reading, [], graded=False)
 
+    columns = {}
     for name, levels in score.levels.items():
-        if column in (f"{name}={level}" for level in levels):
-            words, known = level_words(values(name)), level_words(pd.Series(levels, dtype=object))
-            level = known[levels.index(column[len(name) + 1 :])]
-            return np.where(np.isin(words, known), words == level, np.nan)
-    return numbers_of(values(column))
+        if any(f"{name}={level}" in score.covariates for level in levels):
+            shares, unseen = _level_shares(values(name), levels)
+            columns |= {
+                f"{name}={level}": share for level, share in zip(levels, shares, strict=True)
+            }
+            notes += [f"{score.endpoint}: {unseen}"] * bool(unseen)
+    return np.column_stack(
+        [columns[name] if name in columns else _numbers(values(name)) for name in score.covariates]
+    )
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    try:
+        return grades_of(column, "")
+    except InputError:
+        return numbers_of(column)
+
+
+def _level_shares(column: pd.Series, levels: list[str]) -> tuple[np.ndarray, str]:
+    """`[levels, people]`, and a note on values that training never saw.
+
+    A new dose lies between the doses beside it, and a new centre is the average of the others.
+    """
+    known, words = level_words(pd.Series(levels, dtype=object)), level_words(column)
+    shares = np.where(words == "", np.nan, words == known[:, None])
+    if not (unseen := shares.sum(0) == 0).any():
+        return shares, ""
+    steps, numbers = cell_values(pd.Series(known))[1], cell_values(column)[1][unseen]
+    note = f"{unseen.sum():,} people have a {column.name} that training never saw, and get"
+    if np.isnan([*steps, *numbers]).any() or CODE_NAME.fullmatch(str(column.name)):
+        shares[:, unseen] = 1 / len(levels)
+        return shares, f"{note} the average of its levels."
+    low, high = steps.min(), steps.max()
+    if abs(np.median(numbers) - (low + high) / 2) > 4 * max(high - low, abs(high) / 4):
+        raise InputError(
+            f"Covariate {column.name!r} has values such as {np.median(numbers):.4g}, but ran from "
+            f"{low:g} to {high:g} in the training cohort. Give it in the same units."
+        )
+    order = steps.argsort()
+    shares[:, unseen] = [np.interp(numbers, steps[order], order == at) for at in range(len(steps))]
+    return shares, f"{note} the weights of the nearest values."
 
 
 def _read(scores: Sequence[Score], genotypes: Any, source: Source) -> Alignment:

@@ -40,4 +40,4 @@ class Recipe:
             "prsi": f"the counts of risk and of protective itemsets (PRSi), among {mined}",
             "additive": "ridge-penalised allele counts",
         }
-        return f"Each score is a logistic regression on any covariates and on {terms[self.method]}."
+        return f"Each score is a regression on any covariates and on {terms[self.method]}."

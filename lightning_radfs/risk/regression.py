@@ -1,6 +1,7 @@
 """The logistic regression that every kind of risk score ends in."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +20,11 @@ class Regression:
     fixed: np.ndarray
     fixed_sd: np.ndarray
 
+    @cached_property
+    def worth(self) -> float:
+        """How many yes/no outcomes one of these is worth: 1, unless they are fractions."""
+        return 1 + float(np.mean(self.case * (1 - self.case)) / max(self.case.var(), 1e-9))
+
     def including(self, columns: np.ndarray, sd: float) -> "Regression":
         sds = np.append(self.fixed_sd, np.full(columns.shape[1], sd))
         return Regression(self.case, np.vstack([self.fixed.T, columns.T]).T, sds)
@@ -26,7 +32,7 @@ class Regression:
     def fit(self, start: np.ndarray | None = None) -> Posterior:
         if start is not None:
             start = np.append(start, np.zeros(len(self.fixed_sd) - len(start)))
-        return ridge_logistic(self.fixed, self.case, self.fixed_sd, start)
+        return ridge_logistic(self.fixed, self.case, self.fixed_sd, start, self.worth)
 
     def fit_with_alleles(self, alleles: np.ndarray, optional: bool) -> Posterior:
         """Add allele weights, shrunk as the evidence prefers: to nothing, if `optional`."""

@@ -13,10 +13,11 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import open_text
 from lightning_radfs.report.tables import write_table
 from lightning_radfs.results.risk import VARIANT_FIELDS, Risk, Score
-from lightning_radfs.risk.model import RiskModel
+from lightning_radfs.risk.model import OUTPUTS, RiskModel
 from lightning_radfs.risk.pgs_catalog import write_pgs
 
-NAME, FORMAT, VERSION = "risk_score.json", "lightning_radfs risk score", 1
+NAME, FORMAT, VERSION = "risk_score.json", "lightning_radfs risk score", 2
+VERSION_1 = {"kind": "binary", "meaning": ""}  # what its scores all were
 
 
 def write_scores(risk: Risk, folder: Path) -> None:
@@ -48,7 +49,7 @@ def load_scores(path: str | Path) -> list[Score]:
         if document["format"] != FORMAT:
             raise KeyError(FORMAT)
         if document["version"] <= VERSION:
-            first, *others = map(_from_plain, document["scores"])
+            first, *others = (_from_plain(VERSION_1 | plain) for plain in document["scores"])
             return [first, *others]
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{path} is damaged, or is not a {NAME} written by radfs fit.") from None
@@ -62,6 +63,8 @@ def _to_plain(score: Score) -> dict[str, Any]:
     )
     return {
         "endpoint": score.endpoint,
+        "kind": score.kind,
+        "meaning": score.meaning,
         "method": score.method,
         "n_cases": score.n_cases,
         "n_controls": score.n_controls,
@@ -95,10 +98,13 @@ def _from_plain(plain: dict[str, Any]) -> Score:
     )
     # A person with no calls touches every stored number, so any damage shows here.
     nobody = np.full((1, len(names)), np.nan), np.zeros((1, len(model.covariate_weights)))
-    if not np.isfinite(model.log_odds(*nobody)).all():
+    if not np.isfinite(OUTPUTS[plain["kind"]][1](model.log_odds(*nobody))).all():
         raise ValueError("a weight is not a number")
     return Score(
-        **{key: plain[key] for key in ("endpoint", "method", "n_cases", "n_controls")},
+        **{
+            key: plain[key]
+            for key in ("endpoint", "kind", "meaning", "method", "n_cases", "n_controls")
+        },
         variants=variants[VARIANT_FIELDS],
         covariates=list(plain["covariates"]),
         levels=dict(plain["levels"]),

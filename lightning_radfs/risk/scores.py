@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.data.endpoints import Ranked, with_pool
 from lightning_radfs.data.study import Study
 from lightning_radfs.results.risk import VARIANT_FIELDS, Score
 from lightning_radfs.risk.fitting import MAX_VARIANTS, fit_risk
 from lightning_radfs.risk.recipe import Recipe
-from lightning_radfs.stats.endpoints import ANY, with_any
+from lightning_radfs.risk.scales import fit_scale
+from lightning_radfs.stats.endpoints import ANY
 
 SMALLEST_LEVEL = 10
 
@@ -44,12 +46,18 @@ def selected_variants(table: pd.DataFrame, endpoint: str) -> list[str]:
 
 def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) -> Score:
     """Fit on the people whose outcome is known. With no variants, the covariates stand alone."""
-    outcome = with_any(study.endpoints)[endpoint].to_numpy(float)
-    known = ~np.isnan(outcome)
+    tested = with_pool(study.phenotypes)[endpoint]
+    outcome, known = tested.status, ~np.isnan(tested.status)
     cohort = study.cohort.take(np.flatnonzero(study.cohort.variants.variant.isin(variants)))
     names, levels = portable_covariates(study)
-    dosages, covariates = cohort.dosages().T[known], study.covariates[names].to_numpy(float)[known]
-    model = fit_risk(dosages, covariates, outcome[known], cohort.categories, recipe)
+    names += [name for name in _covariates(study, endpoint) if name not in study.covariates]
+    covariates = _covariates(study, endpoint)[names].to_numpy(float)[known]
+    inputs, meaning = (cohort.dosages().T[known], covariates), ""
+    if isinstance(tested, Ranked):
+        model = fit_scale(*inputs, tested.take(known), cohort.categories, recipe)
+        meaning = tested.meaning
+    else:
+        model = fit_risk(*inputs, outcome[known], cohort.categories, recipe)
 
     # A new cohort should need only the variants that the score uses.
     in_itemsets = [variant for itemset in model.itemsets for variant, _ in itemset]
@@ -71,11 +79,19 @@ def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) 
         for name, column in zip(names, covariates.T, strict=True)
         if name not in terms
     }
-    return Score(endpoint, recipe.method, *counts, table, names, levels, model, scales)
+    return Score(
+        endpoint, recipe.method, *counts, table, names, levels, model, scales, tested.kind, meaning
+    )
+
+
+def _covariates(study: Study, endpoint: str) -> pd.DataFrame:
+    """The study's, and the endpoint's own."""
+    own = with_pool(study.phenotypes)[endpoint].own
+    return study.covariates if own is None else study.covariates.assign(**own)
 
 
 def predict(score: Score, study: Study) -> np.ndarray:
     """Log odds for people of the score's own study, whose alleles need no matching."""
     rows = pd.Index(study.cohort.variants.variant).get_indexer(score.variants.variant)
-    covariates = study.covariates[score.covariates].to_numpy(float)
+    covariates = _covariates(study, score.endpoint)[score.covariates].to_numpy(float)
     return score.model.log_odds(study.cohort.dosages(rows).T, covariates)

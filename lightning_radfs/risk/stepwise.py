@@ -94,7 +94,7 @@ class _Search:
         columns = np.stack([np.ones_like(base.case), base.case, expit(fit.log_odds)])
         size, cases, expected = columns @ carried
         prices = np.array([self.price(itemset) for itemset in pool])
-        promise = information(size, cases, expected, columns.sum(axis=1)) - prices
+        promise = base.worth * information(size, cases, expected, columns.sum(axis=1)) - prices
         promise[[itemset in chosen for itemset in pool]] = -np.inf
         step, best = None, fit.evidence
         for index in np.argsort(-promise)[:4]:

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from lightning_radfs.data.endpoints import Ranked, with_pool
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
+from lightning_radfs.risk.model import OUTPUTS
 from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.scores import fit_score, predict, selected_variants
-from lightning_radfs.stats import performance
+from lightning_radfs.stats import concordance, performance
 from lightning_radfs.stats.endpoints import with_any
 
 
@@ -67,16 +69,19 @@ def predict_fold(
     training = study.take(np.flatnonzero(~held_out))
     table = select(training)
     parts = []
-    for name, status in with_any(study.endpoints).items():
+    for name, endpoint in with_pool(study.phenotypes).items():
         variants = selected_variants(table, name)
-        scored = held_out & status.notna().to_numpy()
+        scored = held_out & ~np.isnan(endpoint.status)
         columns = {
             "endpoint": name,
-            "case": status.to_numpy()[scored] == 1,
+            "case": endpoint.status[scored] == 1,
             "log_odds": predict(fit_score(training, name, variants, recipe), study)[scored],
             "baseline": predict(fit_score(training, name, [], recipe), study)[scored],
             "variants": len(variants),
         }
+        if isinstance(endpoint, Ranked):
+            columns["badness"], columns["seen"] = (part[scored] for part in endpoint.badness)
+            columns["measured"] = OUTPUTS[endpoint.kind][0] == "predicted"
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts)
 
@@ -89,11 +94,15 @@ def evaluate(folds: list[pd.DataFrame], with_covariates: bool) -> tuple[pd.DataF
         case, log_odds, baseline, fold = (
             rows[column].to_numpy() for column in ("case", "log_odds", "baseline", "fold")
         )
-        summaries.append(
-            {"endpoint": name}
-            | performance.summarise(case, log_odds, baseline, fold)
-            | {"folds": len(folds), "folds_with_variants": rows.fold[rows.variants > 0].nunique()}
-        )
+        counts = {
+            "folds": len(folds),
+            "folds_with_variants": rows.fold[rows.variants > 0].nunique(),
+        }
+        if "badness" in rows and rows["badness"].notna().all():
+            summaries.append({"endpoint": name} | _on_a_scale(rows) | counts)
+            continue
+        summary = performance.summarise(case, log_odds, baseline, fold)
+        summaries.append({"endpoint": name} | summary | counts)
         shapes = {
             "roc": performance.roc_curve(case, log_odds, fold),
             "calibration": performance.calibration_curve(case, expit(log_odds)),
@@ -103,4 +112,14 @@ def evaluate(folds: list[pd.DataFrame], with_covariates: bool) -> tuple[pd.DataF
         for curve, arrays in shapes.items():
             columns = dict(zip(("x", "y", "low", "high"), arrays, strict=False))
             curves.append(pd.DataFrame({"endpoint": name, "curve": curve} | columns))
-    return pd.DataFrame(summaries), pd.concat(curves, ignore_index=True)
+    return pd.DataFrame(summaries), pd.concat(curves or [pd.DataFrame()], ignore_index=True)
+
+
+def _on_a_scale(rows: pd.DataFrame) -> dict[str, float]:
+    badness, score, baseline, fold = rows[["badness", "log_odds", "baseline", "fold"]].to_numpy().T
+    summary = {"n_cases": rows["case"].sum(), "n_controls": (~rows["case"]).sum()}
+    summary |= concordance.summarise(badness, rows["seen"].to_numpy(bool), score, baseline, fold)
+    if rows["measured"].all():
+        fits = {"r2": score, "r2_covariates": baseline}
+        summary |= {name: concordance.r_squared(badness, fit) for name, fit in fits.items()}
+    return summary

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from lightning_radfs.stats.ridge_logistic import ridge_logistic
 
-_Z95 = 1.959964
+Z95 = 1.959964
 
 
 def auc_influence(
@@ -50,7 +50,7 @@ def auc_interval(auc: float, influence: np.ndarray, smaller_class: int = 0) -> t
     if auc in (0, 1):
         bound = 0.025 ** (1 / (smaller_class or len(influence) / 2))
         return (bound, 1.0) if auc else (0.0, 1 - bound)
-    margin = _Z95 * np.linalg.norm(influence) / (auc * (1 - auc))
+    margin = Z95 * np.linalg.norm(influence) / (auc * (1 - auc))
     low, high = expit(logit(auc) + np.array([-margin, margin]))
     return float(low), float(high)
 
@@ -76,8 +76,8 @@ def calibration_curve(case: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, .
     edges = np.quantile(risk, np.arange(1, groups) / groups)
     group = np.unique(edges.searchsorted(risk), return_inverse=True)[1]
     size, cases = np.bincount(group), np.bincount(group, case)
-    centre = (cases + _Z95**2 / 2) / (size + _Z95**2)
-    margin = _Z95 * np.sqrt(cases * (1 - cases / size) + _Z95**2 / 4) / (size + _Z95**2)
+    centre = (cases + Z95**2 / 2) / (size + Z95**2)
+    margin = Z95 * np.sqrt(cases * (1 - cases / size) + Z95**2 / 4) / (size + Z95**2)
     return np.bincount(group, risk) / size, cases / size, centre - margin, centre + margin
 
 
@@ -100,7 +100,7 @@ def summarise(
     baseline_auc, baseline_influence = auc_influence(case, baseline, fold)
     cases, controls = int(case.sum()), int((~case).sum())
     low, high = auc_interval(auc, influence, min(cases, controls))
-    gain, margin = auc - baseline_auc, _Z95 * float(np.linalg.norm(influence - baseline_influence))
+    gain, margin = auc - baseline_auc, Z95 * float(np.linalg.norm(influence - baseline_influence))
     risk = expit(log_odds)
     return {
         "n_cases": cases,

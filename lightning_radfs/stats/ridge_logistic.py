@@ -16,17 +16,22 @@ class Posterior:
 
 
 def ridge_logistic(
-    design: np.ndarray, case: np.ndarray, prior_sd: np.ndarray, start: np.ndarray | None = None
+    design: np.ndarray,
+    case: np.ndarray,
+    prior_sd: np.ndarray,
+    start: np.ndarray | None = None,
+    worth: float = 1,
 ) -> Posterior:
     """Fit `case` on the columns of `design`, each weight being normal with its `prior_sd`.
 
-    The prior keeps weights finite when a column is seen only in cases, or repeats another.
+    The prior keeps weights finite when a column is seen only in cases, or repeats another. Each
+    person counts as `worth` people, which suits fractions that vary less than 0 and 1 do.
 
     >>> fit = ridge_logistic(np.ones((4, 1)), np.array([1, 0, 0, 0]), np.array([1e3]))
     >>> expit(fit.weights).round(3)
     array([0.25])
     """
-    design, precision = np.asfortranarray(design), prior_sd**-2.0
+    design, precision = np.asfortranarray(design), prior_sd**-2.0 / worth
 
     def log_posterior(weights: np.ndarray) -> tuple[float, np.ndarray]:
         log_odds = design @ weights
@@ -49,4 +54,4 @@ def ridge_logistic(
             step = step / 2
         weights, (height, log_odds) = weights + step, trial
     occam = (np.log(precision).sum() - np.linalg.slogdet(curvature)[1]) / 2
-    return Posterior(weights, log_odds, float(height + occam))
+    return Posterior(weights, log_odds, float(worth * height + occam))

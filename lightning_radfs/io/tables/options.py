@@ -43,6 +43,7 @@ class Source:
         flag: How its options begin on the command line.
         columns: The endpoints, covariates and other labels that the user named.
         features: Columns that are variants, genes or samples whatever their names.
+        visit: The column that tells a person's rows apart, if there is a row for each visit.
         expected: Gives the IDs and the column names of the study's other tables.
         any_sheet: Take the largest sheet where several would do, as a preview may.
         is_table: Whether it turned out to be a table or a DataFrame.
@@ -54,6 +55,7 @@ class Source:
     flag: str = "--data.reading."
     columns: Sequence[str] = ()
     features: Sequence[str] = ()
+    visit: str | None = None
     expected: Callable[[], tuple[pd.Index, list[str]]] = _nothing
     any_sheet: bool = False
     is_table: bool = False

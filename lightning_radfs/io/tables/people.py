@@ -12,9 +12,10 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples, find_column
 from lightning_radfs.io.tables import read_table
 from lightning_radfs.io.tables.cells import are_numeric, as_number, is_missing
-from lightning_radfs.io.tables.columns import columns_of
+from lightning_radfs.io.tables.columns import columns_of, terms_of
 from lightning_radfs.io.tables.ids import as_ids, count_known, respelled, unique_ids
 from lightning_radfs.io.tables.options import Source
+from lightning_radfs.io.tables.visits import by_person
 
 MAX_LOST = 0.2
 # A column that runs 1, 2, 3 under any other name may well hold the IDs.
@@ -72,6 +73,13 @@ def index_by_id(
         empty = ids == ""
         empty[empty] = table[empty].map(is_missing).all(axis=1).to_numpy()
         table, ids = table[~empty], ids[~empty]
+    if source.visit:
+        terms = [term for term in terms_of(source.columns, table) if term.name != source.visit]
+        repeated, plain = (
+            {t.name for t in terms if bool(t.summary) is side} for side in (True, False)
+        )
+        table = by_person(table, ids, source.visit, repeated, plain)
+        ids = table.index
     _refuse_visits(table, ids, where)
     table.index = unique_ids(ids, where)
     return table
@@ -207,7 +215,7 @@ def _refuse_visits(table: pd.DataFrame, ids: pd.Index, where: str) -> None:
         raise InputError(
             f"{where} has a row for each visit: {len(ids):,} rows for {ids.nunique():,} people, "
             f"whose IDs are repeated and told apart by {min(apart, key=pd.Series.nunique).name!r}. "
-            "Give a row for each person, such as the worst grade."
+            "Name the column of visits with --data.reading.visit, and write worst(COLUMN)."
         )
 
 

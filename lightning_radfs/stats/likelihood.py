@@ -1,0 +1,75 @@
+"""The peak and the profile interval of many concave log likelihoods at once.
+
+References:
+    Venzon and Moolgavkar (1988). A method for computing profile-likelihood-based intervals.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from lightning_radfs.stats.firth import HALF_CHI2_95
+from lightning_radfs.stats.newton import newton
+
+# From coefficients, values and who is inside: the height, the slope and the negative Hessian.
+Likelihood = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
+
+EFFECT_SD, NUISANCE_SD = 5.0, 30.0
+
+
+def maximise(likelihood: Likelihood, start: Tensor, value: Tensor, inside: Tensor) -> Tensor:
+    """Each row's coefficients. A faint normal prior keeps them finite under separation."""
+    start = start.repeat(len(value), 1)
+    return newton(partial(_step, likelihood, 0), start, value, inside, start[:, 0])
+
+
+def estimate(
+    likelihood: Likelihood, start: Tensor, values: Tensor, known: Tensor, interval: bool
+) -> Tensor:
+    """`[rows, 3]`: the first coefficient, that of the values, with its 95% bounds if asked for."""
+    inside = (~values.isnan() & known).double()
+    value = values.double().nan_to_num() * inside
+    value = (value - (value.sum(1) / inside.sum(1).clamp(min=1))[:, None]) * inside
+    beta = maximise(likelihood, start, value, inside)
+    peak, _, inverse = _posterior(likelihood, beta, value, inside)
+    bounds = [
+        newton(partial(_step, likelihood, side), beta, value, inside, peak - HALF_CHI2_95)[:, 0]
+        if interval
+        else torch.full_like(peak, torch.nan)
+        for side in (-1, 1)
+    ]
+    informed = inverse[:, :1, 0] < 0.99 * EFFECT_SD**2
+    return torch.stack([beta[:, 0], *bounds], dim=1).where(informed, torch.nan)
+
+
+def bordered_gram(value: Tensor, design: Tensor, weight: Tensor) -> Tensor:
+    """`[rows, terms, terms]`: weighted products of each row's `value` and the shared `design`."""
+    terms = design.shape[1]
+    edge = (value * weight) @ design
+    inner = weight @ (design[:, :, None] * design[:, None]).flatten(1)
+    corner = (value.square() * weight).sum(1, keepdim=True)
+    lower = torch.cat([edge[:, :, None], inner.view(len(value), terms, terms)], dim=2)
+    return torch.cat([torch.cat([corner, edge], dim=1)[:, None], lower], dim=1)
+
+
+def _posterior(likelihood: Likelihood, beta: Tensor, *data: Tensor) -> tuple[Tensor, ...]:
+    precision = torch.full_like(beta[0], NUISANCE_SD**-2)
+    precision[0] = EFFECT_SD**-2
+    height, slope, information = likelihood(beta, *data)
+    inverse = torch.linalg.inv(information + precision.diag())
+    return height - beta.square() @ precision / 2, slope - beta * precision, inverse
+
+
+def _step(
+    likelihood: Likelihood, side: int, beta: Tensor, value: Tensor, inside: Tensor, target: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Towards the peak or, on a `side` of -1 or 1, to where the profile has the `target` height."""
+    height, slope, inverse = _posterior(likelihood, beta, value, inside)
+    step = (inverse @ slope[:, :, None])[..., 0]
+    if side:
+        slack = 2 * (height - target) + (slope * step).sum(1)
+        step += side * (slack / inverse[:, 0, 0]).clamp(min=0).sqrt()[:, None] * inverse[:, 0]
+    reach = step.abs().amax(1)
+    return step / reach.clamp(min=1)[:, None], reach > 1e-3
