@@ -1,8 +1,10 @@
 """The fit-end stage that selects variants."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+import pandas as pd
 from lightning.pytorch import Trainer
 
 from lightning_radfs.callbacks.stage import Stage
@@ -17,9 +19,11 @@ from lightning_radfs.selection.caveats import caveats
 from lightning_radfs.selection.design import find_variants
 from lightning_radfs.selection.evidence import find_evidence
 from lightning_radfs.selection.evidence.base import Evidence
+from lightning_radfs.selection.evidence.modifier import Modifier
 from lightning_radfs.selection.follow_up import followed_up
 from lightning_radfs.selection.locus_table import locus_table
 from lightning_radfs.selection.method import select_variants
+from lightning_radfs.selection.outcomes import outcomes_by_genotype
 from lightning_radfs.selection.people import ancestry_view, related_pairs, with_people
 from lightning_radfs.selection.result import EndpointResult
 from lightning_radfs.selection.rule import Rule
@@ -42,12 +46,14 @@ class KSDeltaSelection(Stage):
         error_rate: `fwer` bounds the chance of any false hit; `fdr` the expected share of them.
         delta: Keep only the hits whose Δ reaches this quantile of the hits' Δ. It is 0.5 for
             `combined` unless given, and otherwise off.
-        evidence: The kinds of evidence to use; any of single, genotypic, pattern, pair,
-            triple, ks and anomaly, `default` for the usual ones, or a subclass of `Evidence`.
+        evidence: The kinds of evidence to use; any of single, recessive, dominant, genotypic,
+            pattern, pair, triple, ks and anomaly, `default` for the usual ones, or a subclass of
+            `Evidence`.
         structure: Whether to adjust for ancestry and relatedness, where the panel shows them.
         univariate: For `ks` and `combined`: train on each endpoint's own controls.
         condition: Variants, by name or as chrom:pos, that every test is adjusted for.
         enabled: Whether this stage runs.
+        modifier: A covariate, such as the dose, along which each variant's effect may change.
     """
 
     provides = "selection"
@@ -63,6 +69,7 @@ class KSDeltaSelection(Stage):
         univariate: bool = False,
         enabled: bool = True,
         condition: list[str] | str | None = None,
+        modifier: str | None = None,
     ) -> None:
         super().__init__(enabled)
         paper = method != "calibrated"
@@ -76,6 +83,7 @@ class KSDeltaSelection(Stage):
             and error_rate == "fdr",
             "evidence and error_rate belong to the calibrated method": paper
             and (evidence is not None or error_rate == "fdr"),
+            "modifier belongs to the calibrated method": paper and modifier is not None,
             "univariate belongs to the ks and combined methods": univariate and not paper,
             "condition belongs to the calibrated method": paper and bool(condition),
             "ks takes no delta: use the combined method": method == "ks" and delta is not None,
@@ -88,6 +96,7 @@ class KSDeltaSelection(Stage):
         self.delta = 0.5 if method == "combined" and delta is None else delta
         kinds = find_evidence(["default"] if evidence is None else evidence)
         self.rule = Rule(alpha, error_rate == "fdr", kinds)
+        self.modifier = modifier
         self.resampling = ("own" if univariate else "shared") if paper else None
 
     @property
@@ -95,10 +104,14 @@ class KSDeltaSelection(Stage):
         return Needs(resampling=self.resampling)
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
-        """Refuse an unknown variant before any time goes into training."""
+        """Refuse an unknown variant or modifier before any time goes into training."""
         study = getattr(getattr(trainer, "datamodule", None), "study", None)
         if self.enabled and isinstance(study, Study):
             find_variants(study, self.condition)
+            self._modifiers(study)
+
+    def _modifiers(self, study: Study) -> tuple[Modifier, ...]:
+        return (Modifier.of(study, self.modifier),) if self.modifier else ()
 
     def run(self, trainer: Trainer, pl_module: Any) -> None:
         data: Any = trainer.datamodule  # type: ignore[attr-defined]
@@ -108,7 +121,11 @@ class KSDeltaSelection(Stage):
         analysis = analyse(
             study, data.inputs(pl_module.device), calibrated and self.structure, self.condition
         )
-        results = (self._calibrated if calibrated else self._published)(analysis, pl_module)
+        modifiers = self._modifiers(study)
+        if calibrated:
+            results = self._calibrated(analysis, pl_module, modifiers)
+        else:
+            results = self._published(analysis, pl_module)
         if self.delta is not None:
             results = {name: published.narrowed(r, self.delta) for name, r in results.items()}
         if len(results) > 1:
@@ -116,7 +133,7 @@ class KSDeltaSelection(Stage):
         tables = Tables(study.cohort.variants, analysis, results, pl_module.spread)
         notes = [note for result in results.values() for note in result.notes]
         selection = Selection(
-            tables.variants(),
+            table := tables.variants(),
             tables.interactions(self.rule.alpha),
             tables.errors(pl_module.reconstruction),
             tables.detectable(),
@@ -126,6 +143,9 @@ class KSDeltaSelection(Stage):
             list(dict.fromkeys(notes + analysis.notes * calibrated)),
             tables.names.tolist(),
             loci=locus_table(study.cohort.variants, analysis.panel, results),
+            kinds={name: endpoint.kind for name, endpoint in study.phenotypes.items()},
+            outcomes=outcomes_by_genotype(study, table),
+            gxe=modifiers[0].table(analysis, tables.names) if modifiers else pd.DataFrame(),
             caveats=caveats(study, analysis, results) if calibrated else [],
             relatives=related_pairs(analysis),
             counts={
@@ -142,11 +162,14 @@ class KSDeltaSelection(Stage):
         pl_module.results.selection = followed_up(selection, study, analysis, pl_module.spread)
         pl_module.results.samples = with_people(pl_module.results.samples, analysis)
 
-    def _calibrated(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:
+    def _calibrated(
+        self, analysis: Analysis, pl_module: Any, more: tuple[Evidence, ...]
+    ) -> dict[str, EndpointResult]:
         unfair = pl_module.transfer and pl_module.transfer.may_know_controls
         rule = self.rule.without_network() if unfair else self.rule
         if rule != self.rule:
             analysis.notes.append(UNFAIR_NETWORK)
+        rule = replace(rule, evidence=(*rule.evidence, *more))
         return select_variants(analysis, rule, pl_module.reconstruction, pl_module.spread)
 
     def _published(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # Reading a study must not wait for torch.
     from torch import Tensor
 
     from lightning_radfs.stats.nulls.base import NullModel
-    from lightning_radfs.stats.nulls.residual import ResidualModel
+    from lightning_radfs.stats.nulls.residual import ScaleModel
 
 AFFECTED_SHARE, AFFECTED_PEOPLE = 0.1, 20  # of a scale, whichever is more
 UNAFFECTED_SHARE = 0.2  # of a follow-up, at least
@@ -122,11 +122,15 @@ class Ranked(Endpoint):
         """Values of which the higher is the worse, and whether each was seen or is censored."""
         return self.values, np.ones(len(self.values), bool)
 
+    @abstractmethod
+    def profile(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distribution among the people of a mask, as points for a figure."""
+
     def predictor(self, covariates: "Tensor") -> np.ndarray:
         """Each person's fit, on the scale of the effects."""
         return self._model(covariates, None).predictor(self.level).numpy()
 
-    def _model(self, covariates: "Tensor", strata: "Tensor | None") -> "ResidualModel":
+    def _model(self, covariates: "Tensor", strata: "Tensor | None") -> "ScaleModel":
         outcome, status = (covariates.new_tensor(part) for part in (self.values, self.status))
         model = resolve_name(f"lightning_radfs.stats.nulls.{self.model}")
         return model(outcome, status, covariates, strata)
@@ -137,11 +141,21 @@ class Graded(Ranked):
 
     kind, model = "graded", "ordinal:ProportionalOdds"
 
+    def profile(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The share at each grade."""
+        grades = np.unique(self.values[~np.isnan(self.values)])
+        return grades, (self.values[people, None] == grades).mean(axis=0)
+
 
 class Continuous(Ranked):
     """A measurement."""
 
     kind, model = "continuous", "normal:NormalScores"
+
+    def profile(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Five quantiles."""
+        shares = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+        return shares, np.quantile(self.values[people], shares)
 
 
 class TimeToEvent(Ranked):
@@ -166,6 +180,14 @@ class TimeToEvent(Ranked):
     @property
     def badness(self) -> tuple[np.ndarray, np.ndarray]:
         return -self.values[:, 0], self.values[:, 1] == 1
+
+    def profile(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One less the Kaplan-Meier curve, until the last twentieth of everyone's follow-up."""
+        time, event = self.values[people].T
+        times, events = np.unique(time[event == 1], return_counts=True)
+        free = np.cumprod(np.r_[1, 1 - events / (len(time) - np.sort(time).searchsorted(times))])
+        grid = np.linspace(0, min(np.nanquantile(self.values[:, 0], 0.95), time.max()), 61)
+        return grid, 1 - free[times.searchsorted(grid, "right")]
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class Coder:
         if rule.term in rule.adjust:
             raise InputError(f"{rule.column!r} cannot be both an endpoint and a covariate.")
         own = pd.DataFrame({str(t): grades_of(self._cells(t), rule.spec) for t in rule.adjust})
-        known = ~np.isnan(endpoint.status)
+        known, own.index = ~np.isnan(endpoint.status), self.table.index
         lacking, names = own.isna().any(axis=1).to_numpy() & known, ", ".join(own)
         if lacking.sum() > max(2, self.reading.max_lost * known.sum()):
             raise InputError(

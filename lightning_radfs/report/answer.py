@@ -7,6 +7,7 @@ import pandas as pd
 
 from lightning_radfs.report import highlights
 from lightning_radfs.report.formats import counted, decimal, percent
+from lightning_radfs.report.measures import with_effect
 from lightning_radfs.results.selection import Selection
 
 
@@ -73,17 +74,21 @@ def _found(hits: pd.DataFrame) -> str:
 
 
 def _not_found(selection: Selection, endpoint: str) -> str:
-    rows = selection.detectable.reindex(columns=["endpoint", "frequency", "odds_ratio"])
+    rows = with_effect(selection.detectable).reindex(
+        columns=["endpoint", "frequency", "effect", "measure"]
+    )
     rows = rows[rows.endpoint == endpoint]
     if rows.empty:
         return "Nothing was found."
-    rows = rows[np.isfinite(rows.odds_ratio.to_numpy(float))]
+    rows = rows[np.isfinite(rows.effect.to_numpy(float))]
     if rows.empty:
         return "Nothing was found, but the study is too small to detect even a very large effect."
     row = rows.iloc[(rows.frequency - 0.2).abs().argmin()]
+    size = decimal(row.effect, 1) if row.effect >= 1.5 else f"{row.effect:.3g}"
+    effect = f"{'an' if row.measure[0] == 'o' else 'a'} {row.measure} of {size}"
     return (
-        f"Nothing was found. The study could have detected, with 80% power, an odds ratio of "
-        f"{decimal(row.odds_ratio, 1)} or more for each copy of an allele with a frequency of "
+        f"Nothing was found. The study could have detected, with 80% power, {effect} or "
+        f"more for each copy of an allele with a frequency of "
         f"{percent(row.frequency)}."
     )
 

@@ -27,6 +27,7 @@ ENTRIES = (
     "heterogeneity.tsv",
     "summary_statistics",
     "hits.json",
+    "gxe.tsv",
     "samples.tsv",
     "relatives.tsv",
     "exclusions.tsv",
@@ -49,7 +50,7 @@ def write_tables(results: Results, folder: Path) -> None:
     tables["history"] = results.history
     if selection := results.selection:
         tables |= {"loci": selection.loci, "interactions": selection.interactions}
-        for name in ("relatives", "gene_tests", "credible_sets", "heterogeneity"):
+        for name in ("relatives", "gene_tests", "credible_sets", "heterogeneity", "gxe"):
             tables[name] = getattr(selection, name)
     if ranking := results.ranking:
         tables |= {"ranking": ranking.table, "ranking_summary": ranking.summary}

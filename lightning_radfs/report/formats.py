@@ -1,5 +1,6 @@
 """Numbers as a paper would print them."""
 
+import math
 import re
 
 import pandas as pd
@@ -19,7 +20,9 @@ def interval(estimate: float, low: float, high: float) -> str:
     >>> interval(2.5, 1.25, 1234.5)
     '2.50 (1.25 to 1,234)'
     """
-    middle, start, end = (decimal(x, 0 if x >= 100 else 2) for x in (estimate, low, high))
+    largest = max(abs(x) for x in (estimate, low, high))
+    places = 1 - math.floor(math.log10(largest)) if 0 < largest < 0.1 else 2
+    middle, start, end = (decimal(x, 0 if x >= 100 else places) for x in (estimate, low, high))
     return middle if MISSING in (middle, start) else f"{middle} ({start} to {end})"
 
 

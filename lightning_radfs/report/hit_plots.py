@@ -6,13 +6,13 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from lightning_radfs.report import canvas
+from lightning_radfs.report import canvas, measures
 from lightning_radfs.report.canvas import CASE, CONTROL, FULL, GREY, INK, PALE, dot, short
 from lightning_radfs.report.formats import interval
 
 
 def forest(hits: pd.DataFrame) -> Figure:
-    """Odds ratios with their intervals, under a heading for each endpoint."""
+    """Effects with their intervals, under a heading for each endpoint: ratios, or differences."""
     labels: list[str] = []
     rows: list[int] = []
     headings = {}
@@ -23,8 +23,9 @@ def forest(hits: pd.DataFrame) -> Figure:
         labels += ["", *(short(v) + a for v, a in zip(group.variant, alleles, strict=True))]
     left = canvas.room([*labels, *headings.values()])
     figure, (axes,) = canvas.panels(FULL, 0.2 * len(labels), left=left, right=1.9, top=0.1)
-    estimates = hits[["odds_ratio", "ci_low", "ci_high"]].to_numpy(float)
-    middle, low, high = np.log10(estimates.clip(1e-6, 1e6)).T
+    estimates = hits[["effect", "ci_low", "ci_high"]].to_numpy(float)
+    ratios, measure = measures.is_ratio(hits.measure).all(), measures.heading(hits.measure)
+    middle, low, high = (np.log10(estimates.clip(1e-6, 1e6)) if ratios else estimates).T
     colours = np.where(middle > 0, CASE, CONTROL)
     axes.axvline(0, color=GREY, linewidth=1)
     axes.hlines(rows, low, high, colors=list(colours), linewidth=1.3)
@@ -33,15 +34,17 @@ def forest(hits: pd.DataFrame) -> Figure:
     beside = axes.get_yaxis_transform()
     for row, heading in headings.items():
         axes.text(-0.012, row, heading, ha="right", va="center", weight="bold", transform=beside)
-    axes.text(1.03, 0, "Odds ratio (95% CI)", va="center", weight="bold", transform=beside)
+    axes.text(1.03, 0, f"{measure} (95% CI)", va="center", weight="bold", transform=beside)
     for row, estimate in zip(rows, estimates, strict=True):
         axes.text(1.03, row, interval(*estimate), va="center", transform=beside)
+    axes.set_xlabel(f"{measure} for each copy of the allele{' (log scale)' * int(ratios)}")
+    if not ratios:
+        return figure
     start, end = axes.get_xlim()
     steps = (1,) if end - start > 2.5 else (1, 2, 5) if end - start > 1 else (1, 1.5, 2, 3, 5, 7)
     ticks = [step * 10.0**power for power in range(-6, 7) for step in steps]
     ticks = [tick for tick in ticks if start <= np.log10(tick) <= end]
     axes.set_xticks(np.log10(ticks), [f"{tick:,g}" for tick in ticks])
-    axes.set_xlabel("Odds ratio for each copy of the allele (log scale)")
     return figure
 
 
@@ -55,7 +58,11 @@ def by_endpoint(table: pd.DataFrame, variants: list[str]) -> Figure:
         pd.Index(endpoints).get_indexer(rows.endpoint),
     )
     effect = np.full((len(endpoints), len(variants)), np.nan)
-    effect[y, x] = np.log2(rows.odds_ratio.to_numpy(float).clip(1e-6, 1e6))
+    rows = measures.with_effect(rows)
+    ratios, size = measures.is_ratio(rows.measure), rows.effect.to_numpy()
+    # A difference has its own unit, so it is shaded against its endpoint's largest.
+    largest = rows.effect.abs().groupby(rows.endpoint).transform("max").to_numpy()
+    effect[y, x] = np.where(ratios, np.log2(size.clip(1e-6, 1e6)), size / largest)
     across, down = [short(name, 20) for name in variants], [short(name) for name in endpoints]
     left, slant = canvas.room(down), 0.72 * canvas.room(across)
     right = max(slant, FULL - left - 0.5 * len(variants))
@@ -83,7 +90,8 @@ def by_endpoint(table: pd.DataFrame, variants: list[str]) -> Figure:
             entries[label] = style
     canvas.label_rows(axes, down)
     canvas.label_columns(axes, across)
-    for label, end in (f"odds ratio ≥ {2**reach}", 0.8), (f"≤ 1/{2**reach}", 0.2):
+    ends = f"{measures.heading(rows.measure).lower()} ≥ {2**reach}", f"≤ 1/{2**reach}"
+    for label, end in zip(ends if ratios.all() else ("raises", "lowers"), (0.8, 0.2), strict=True):
         entries[label] = dot(to_hex(palette(end)), "s", 9)
     canvas.key(figure, entries)
     return figure

@@ -17,6 +17,8 @@ from lightning_radfs.report import (
     formats,
     highlights,
     hit_plots,
+    measures,
+    outcome_plots,
     performance_plots,
     ranking_section,
     scan_plots,
@@ -52,6 +54,7 @@ def write_report(results: Results, folder: Path) -> None:
         images={name: b64encode(svg).decode() for name, svg in images.items()},
         numbered=[],
         show=formats,
+        measures=measures,
         max_panels=canvas.MAX_PANELS,
         version=__version__,
         libraries={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
@@ -70,7 +73,7 @@ def _content(results: Results) -> dict[str, Any]:
     unexported: dict[str, list[str]] = {}
     if selection := results.selection:
         answers.append(answer.of_selection(selection, results.endpoints))
-        tables["hits"] = highlights.leads(highlights.hits(selection))
+        tables["hits"] = measures.with_effect(highlights.leads(highlights.hits(selection)))
         tables["groups"] = highlights.variant_groups(selection)
     if ranking := results.ranking:
         answers.append(ranking_section.answer(ranking))
@@ -120,11 +123,18 @@ def _selection_figures(selection: Selection) -> Figures:
     if table.p_single.notna().any():
         yield "manhattan", scan_plots.manhattan(scans, selection.variants)
         yield "qq", scan_plots.qq(scans)
-    if len(limits := selection.detectable):
-        yield "power", scan_plots.power({name: limits[limits.endpoint == name] for name in scans})
+    limits = measures.with_effect(selection.detectable)
+    if len(limits := limits[measures.is_ratio(limits.measure)]):
+        drawn = {name: limits[limits.endpoint == name] for name in scans}
+        yield "power", scan_plots.power({name: rows for name, rows in drawn.items() if len(rows)})
     if len(hits):
         leads = highlights.leads(hits)
-        yield "forest", hit_plots.forest(highlights.best_of_each(leads, _FIGURE_ROWS))
+        shown = measures.with_effect(highlights.best_of_each(leads, _FIGURE_ROWS))
+        for ratios, alike in shown.groupby(measures.is_ratio(shown.measure)):
+            yield "forest" if ratios else "forest_differences", hit_plots.forest(alike)
+        if len(outcomes := selection.outcomes):
+            top = highlights.best_of_each(outcomes[["endpoint", "variant"]].drop_duplicates(), 9)
+            yield "outcomes", outcome_plots.by_genotype(top.merge(outcomes))
         if len(names) > 1:
             variants = highlights.best_of_each(
                 leads.drop_duplicates("variant"), _FIGURE_ROWS

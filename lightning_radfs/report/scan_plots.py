@@ -134,11 +134,11 @@ def qq(tables: Tables) -> Figure:
 
 
 def power(tables: Tables) -> Figure:
-    """The smallest odds ratio that each endpoint could show, by allele frequency."""
+    """The smallest odds or hazard ratio that each endpoint could show, by allele frequency."""
     figure, (axes,) = canvas.panels(HALF, 2.9, top=0.15)
     for colour, (name, rows) in zip(COLOURS, tables.items(), strict=False):
-        axes.plot(rows.frequency, rows.odds_ratio, ".-", color=colour, label=short(name))
-    axes.set(xlabel="Allele frequency", ylabel="Smallest detectable odds ratio")
+        axes.plot(rows.frequency, rows.effect, ".-", color=colour, label=short(name))
+    axes.set(xlabel="Allele frequency", ylabel="Smallest detectable ratio")
     axes.set_ylim(1, min(axes.get_ylim()[1], 20))
     axes.grid(axis="y", color=PALE, linewidth=0.5)
     axes.legend(loc="upper right")

@@ -18,6 +18,7 @@ class Selection:
             `specificity` (own, shared or undetermined), `shared_with`, `stability` and
             `artefact_check`. `demoted` (artefact, or weak LD with `explained_by`) says why a
             variant that passed its test is no hit.
+            A time to event has its effect in `hazard_ratio`, and a measurement in `beta`.
         interactions: `interactions.tsv`. Columns: `endpoint`, `variant`, `kind` (pair, triple or
             pattern), `partners` (names joined by ";"), `p_adjusted`, `p_interaction`,
             `p_interaction_adjusted`, `interaction`, `n_cases`, `n_controls`.
@@ -35,6 +36,11 @@ class Selection:
             `selected`, `name` (the strongest variant, haplotype or gene), `neg_log10_p` (its raw
             p-value), `found_by` and `variants` (the kinds of evidence and the variants that are
             hits here, joined by ";"), then what a haplotype or a gene adds.
+        kinds: Each endpoint's kind: binary, graded, continuous or time.
+        outcomes: Grades, measurements and event curves at the top hits, by genotype. Columns:
+            `endpoint`, `variant`, `kind`, `copies`, `people`, and the points `x` and `y`.
+        gxe: `gxe.tsv`, if a modifier was named. Columns: `endpoint`, `variant`, `p_joint`,
+            `p_interaction`, `p_interaction_adjusted`, and `effect_band_1` onwards.
         caveats: Why the error rate cannot be promised, and what to supply; empty if it can.
         relatives: `relatives.tsv`. Columns: `sample_1`, `sample_2`, `kinship`, `declared`.
         counts: The cases and non-cases that each endpoint's tests compared.
@@ -60,6 +66,9 @@ class Selection:
     notes: list[str] = field(default_factory=list)
     variants: list[str] = field(default_factory=list)
     loci: pd.DataFrame = field(default_factory=pd.DataFrame)
+    kinds: dict[str, str] = field(default_factory=dict)
+    outcomes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    gxe: pd.DataFrame = field(default_factory=pd.DataFrame)
     caveats: list[str] = field(default_factory=list)
     relatives: pd.DataFrame = field(default_factory=pd.DataFrame)
     counts: dict[str, tuple[int, int]] = field(default_factory=dict)

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lightning_radfs.data.endpoints import Count, Endpoint
+from lightning_radfs.data.endpoints import Endpoint, Pool
 from lightning_radfs.data.rare import RareSets
 from lightning_radfs.data.study import Study
 from lightning_radfs.selection.design import Design, against_controls
@@ -73,7 +73,7 @@ def analyse(
             panel, structure = _with_structure(panel, study.families, notes)
     endpoints = against_controls(study.phenotypes, notes)
     if len(endpoints) > 1:
-        endpoints[ANY] = Count.of(list(study.phenotypes.values()))
+        endpoints[ANY] = Pool.of(list(study.phenotypes.values()))
 
     def fit(name: str, endpoint: Endpoint) -> MixedModel:
         # A few cases cannot carry many components; the polygenic term covers those left out.

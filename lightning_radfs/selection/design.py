@@ -92,14 +92,14 @@ def against_controls(endpoints: dict[str, Endpoint], notes: list[str]) -> dict[s
     Among the non-cases of one subtype, the cases of another would lend it their variants.
     """
     tested = dict(endpoints)
-    for name, endpoint in endpoints.items():
-        for other, rival in endpoints.items():
+    subtypes = {name: endpoint for name, endpoint in endpoints.items() if endpoint.subtype}
+    for name, endpoint in subtypes.items():
+        for other, rival in subtypes.items():
             known = ~np.isnan(endpoint.status + rival.status)
             ours, theirs = (known & (each.status == 1) for each in (endpoint, rival))
             expected = ours.sum() * theirs.sum() / max(known.sum(), 1)
-            values = np.where(theirs, np.nan, tested[name].values)
             if expected >= 1 and (ours & theirs).sum() <= expected / 4:
-                tested[name] = replace(endpoint, values=values)
+                tested[name] = tested[name].without(theirs)
                 notes.append(
                     f"{name} and {other} exclude each other, so the cases of {other} took "
                     f"no part in the tests of {name}."

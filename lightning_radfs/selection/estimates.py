@@ -49,7 +49,7 @@ def estimate(panel: Panel, model: MixedModel, result: EndpointResult, sums: Tens
     Effects come from the model with the covariates alone. Where relatives or structure inflate
     that model's scores, the standard errors grow by as much.
     """
-    beta, error, _ = approximate(*sums[1])
+    beta, error, _ = approximate(*sums[1]) * model.null.unit
     order = panel.variants[torch.from_numpy(result.order).to(beta.device)]
     bounded = order[: max(int(result.selected.sum()), INTERVALS)]
     score, variance, skew = sums[1]

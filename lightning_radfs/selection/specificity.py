@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import torch
 from scipy.special import ndtri
-from torch import Tensor
 
 from lightning_radfs.selection.hypotheses import Association
 from lightning_radfs.selection.scan import Scan
@@ -24,8 +23,8 @@ def specificity(
     """
     if not (hits and others):
         return [{} for _ in hits]
-    own = scan.null.given(torch.cat([_as_covariates(m.null) for m in others.values()], dim=1))
-    adjusted = {name: m.null.given(_as_covariates(scan.null)) for name, m in others.items()}
+    own = scan.null.given(torch.cat([m.null.as_covariates for m in others.values()], dim=1))
+    adjusted = {name: m.null.given(scan.null.as_covariates) for name, m in others.items()}
 
     def remains(hit: Association, model: MixedModel, null: NullModel, tests: int) -> bool:
         burden = torch.full_like(hit.hypothesis.burden, tests)
@@ -59,7 +58,3 @@ def _difference(hit: Association, other: MixedModel) -> float:
     variance = ours**2 + theirs**2 - 2 * r * ours * theirs
     weights = effects[0] / variance
     return float(weights @ (effects[0] - effects[1]) / (weights**2 @ variance).sqrt())
-
-
-def _as_covariates(null: NullModel) -> Tensor:
-    return torch.stack([null.cases, ~null.known], dim=1).double()

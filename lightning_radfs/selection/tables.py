@@ -14,7 +14,7 @@ from lightning_radfs.selection.estimates import Estimates, cumulants, estimate
 from lightning_radfs.selection.result import EndpointResult
 from lightning_radfs.stats.endpoints import ANY
 from lightning_radfs.stats.missing import observed
-from lightning_radfs.stats.power import detectable_odds_ratio
+from lightning_radfs.stats.power import detectable_effect, detectable_odds_ratio
 from lightning_radfs.stats.sources import Reconstruction, Spread
 
 EXACT_ROWS = 1000
@@ -47,6 +47,7 @@ class Tables:
         self.sites, self.names = variants, variants["variant"].to_numpy()
         self.panel, self.results, self.spread = analysis.panel, results, spread
         self.analysis, self.nulls = analysis, analysis.nulls
+        self.measures = dict.fromkeys(["odds_ratio", *(n.measure for n in self.nulls.values())])
         self.orders = {name: result.order for name, result in results.items()}
 
     def variants(self) -> pd.DataFrame:
@@ -83,7 +84,7 @@ class Tables:
         """`Selection.endpoints`."""
         rows = {
             name: {
-                "measure": getattr(null, "measure", "odds ratio"),
+                "measure": null.measure.replace("_", " "),
                 "binary": null.for_effects is null.binary,
                 "level": self.results[name].level,
             }
@@ -135,15 +136,20 @@ class Tables:
 
     def detectable(self) -> pd.DataFrame:
         """What each endpoint's counts could have shown, for a few allele frequencies."""
-        ploidy = min(self.panel.categories - 1, 2)
         rows = [
-            (name, frequency, detectable_odds_ratio(*sizes, frequency, ploidy=ploidy, level=level))
+            {"endpoint": name, "frequency": frequency, null.measure: self._limit(name, frequency)}
             for name, null in self.nulls.items()
-            for sizes in [(int(null.cases.sum()), int(null.controls.sum()))]
-            for level in [self.results[name].level]
             for frequency in (0.05, 0.1, 0.2, 0.4)
         ]
-        return pd.DataFrame(rows, columns=["endpoint", "frequency", "odds_ratio"])
+        return pd.DataFrame(rows, columns=["endpoint", "frequency", *self.measures])
+
+    def _limit(self, endpoint: str, frequency: float) -> float:
+        null = self.nulls[endpoint]
+        test = frequency, self.results[endpoint].level, min(self.panel.categories - 1, 2)
+        if null.binary is null:
+            return detectable_odds_ratio(int(null.cases.sum()), int(null.controls.sum()), *test)
+        effect = null.unit * detectable_effect(float(null.weight.sum()), *test)
+        return float(null.shown(torch.tensor(effect)))
 
     def _people_of(self, endpoint: str) -> str:
         """The union describes the cases and controls of `any`."""
@@ -178,6 +184,7 @@ class Tables:
         self, endpoint: str, counts: np.ndarray, found: Estimates, leads: np.ndarray
     ) -> dict[str, np.ndarray]:
         result, order = self.results[endpoint], self.orders[endpoint]
+        null = self.nulls[self._people_of(endpoint)]
         by_variant = {
             "variant": self.names,
             "selected": result.selected,
@@ -220,12 +227,17 @@ class Tables:
             column[: len(values)] = values
             return column
 
+        shown = null.shown(torch.from_numpy(np.stack([found.beta, found.low, found.high])))
+        effect, low, high = map(rounded, shown.numpy())
         return {
             "endpoint": np.array([endpoint], object).repeat(len(order)),
             **{name: values[order] for name, values in by_variant.items()},
-            "odds_ratio": rounded(np.exp(found.beta)),
-            "ci_low": rounded(np.exp(found.low)),
-            "ci_high": rounded(np.exp(found.high)),
+            **{
+                name: effect if name == null.measure else np.full_like(effect, np.nan)
+                for name in self.measures
+            },
+            "ci_low": low,
+            "ci_high": high,
             "n_cases": counts[0, order].astype(int),
             "n_controls": counts[1, order].astype(int),
             "frequency_cases": counts[2, order],

@@ -28,7 +28,7 @@ def maximise(likelihood: Likelihood, start: Tensor, value: Tensor, inside: Tenso
 def estimate(
     likelihood: Likelihood, start: Tensor, values: Tensor, known: Tensor, interval: bool
 ) -> Tensor:
-    """`[rows, 3]`: the first coefficient, that of the values, with its 95% bounds if asked for."""
+    """`[rows, 4]`: the values' coefficient, its 95% bounds if asked for, and its standard error."""
     inside = (~values.isnan() & known).double()
     value = values.double().nan_to_num() * inside
     value = (value - (value.sum(1) / inside.sum(1).clamp(min=1))[:, None]) * inside
@@ -41,7 +41,9 @@ def estimate(
         for side in (-1, 1)
     ]
     informed = inverse[:, :1, 0] < 0.99 * EFFECT_SD**2
-    return torch.stack([beta[:, 0], *bounds], dim=1).where(informed, torch.nan)
+    return torch.stack([beta[:, 0], *bounds, inverse[:, 0, 0].sqrt()], dim=1).where(
+        informed, torch.nan
+    )
 
 
 def bordered_gram(value: Tensor, design: Tensor, weight: Tensor) -> Tensor:

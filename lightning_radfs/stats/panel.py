@@ -77,6 +77,12 @@ class Panel:
         )
         return controls, others
 
+    @cached_property
+    def genotype_counts(self) -> Tensor:
+        """`[2, variants]`: how many people have one minor allele, and how many have more."""
+        calls = (self.calls(block) for block in self.blocks)
+        return torch.cat([torch.stack([(c == 1).sum(1), (c == 2).sum(1)]) for c in calls], dim=1)
+
     def minor(self, variants: slice | Tensor) -> Tensor:
         """Dosages of the minor allele, so that no result depends on which one a file counts."""
         dosages = self.genotypes[variants]

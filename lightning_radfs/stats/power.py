@@ -23,3 +23,13 @@ def detectable_odds_ratio(
 
     z = np.sqrt(2 * ploidy * (cases * divergence(risky) + controls * divergence(frequency)))
     return float(np.interp(ndtri(0.8) - ndtri(level / 2), z, ratio, right=np.nan))
+
+
+def detectable_effect(information: float, frequency: float, level: float, ploidy: int = 2) -> float:
+    """The same for any model, whose residuals have a total variance of `information`.
+
+    >>> round(detectable_effect(1000, 0.5, 0.05), 3)
+    0.125
+    """
+    spread = np.sqrt(max(information, 1e-9) * ploidy * frequency * (1 - frequency))
+    return float((ndtri(0.8) - ndtri(level / 2)) / spread)

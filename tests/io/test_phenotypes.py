@@ -2,10 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lightning_radfs.data.coding import code_endpoints, find_endpoints, require_cases
+from lightning_radfs.data.coding import find_endpoints, require_cases
 from lightning_radfs.data.covariates import code_covariates
+from lightning_radfs.data.kinds import Coder, statuses
 from lightning_radfs.data.reading import Reading
 from lightning_radfs.errors import InputError
+
+
+def code_endpoints(table, specs, reading=Reading()):  # noqa: B008
+    coder = Coder(table, reading)
+    return statuses(coder.code(specs), table.index), coder.notes
 
 
 def coded(values, spec="tox", **options):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from lightning_radfs import InputError
+from lightning_radfs.data.endpoints import Binary
 from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import QC, load_study
 from lightning_radfs.risk import validation
@@ -53,7 +54,7 @@ def test_held_out_labels_change_no_prediction():
     flipped[held_out] = 1 - flipped[held_out]
     one, other = (
         validation.predict_fold(each, held_out, ten_best, Recipe())
-        for each in (study, replace(study, endpoints=flipped))
+        for each in (study, replace(study, phenotypes={"y": Binary(flipped.y.to_numpy())}))
     )
     assert (one.case != other.case).all()
     assert (one.log_odds == other.log_odds).all()

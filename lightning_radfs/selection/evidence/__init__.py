@@ -8,13 +8,23 @@ from lightning_radfs.selection.evidence.base import Evidence
 from lightning_radfs.selection.evidence.errors import Anomalies, RaisedErrors
 from lightning_radfs.selection.evidence.genes import RareVariants
 from lightning_radfs.selection.evidence.genotypic import Genotypic
+from lightning_radfs.selection.evidence.inheritance import Dominant, Recessive
 from lightning_radfs.selection.evidence.pairs import Pairs
 from lightning_radfs.selection.evidence.patterns import Patterns
 from lightning_radfs.selection.evidence.single import Single
 from lightning_radfs.selection.evidence.triples import Triples
 
 # The simplest first: a hit is put down to the first marginal kind that is enough for it.
-DEFAULT = (Single(), Genotypic(), Patterns(), Pairs(), Triples(), RareVariants())
+DEFAULT = (
+    Single(),
+    Recessive(),
+    Dominant(),
+    Genotypic(),
+    Patterns(),
+    Pairs(),
+    Triples(),
+    RareVariants(),
+)
 OPTIONAL = (RaisedErrors(), Anomalies())
 
 

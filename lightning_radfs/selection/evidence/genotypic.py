@@ -17,7 +17,7 @@ ALL = 2048  # variants up to which every one is tested
 class Genotypic(GenotypeEvidence):
     """Any difference among a variant's genotypes, on two degrees of freedom."""
 
-    name, share = "genotypic", 0.02
+    name, share = "genotypic", 0.01
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         tried = scan.focus.variants if scan.panel.size > ALL else scan.panel.variants

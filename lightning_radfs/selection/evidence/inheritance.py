@@ -68,7 +68,7 @@ class Inheritance(GenotypeEvidence):
 class Recessive(Inheritance):
     """Two copies against fewer."""
 
-    name, share = "recessive", 0.15
+    name, share = "recessive", 0.12
 
     def code(self, dosages: Tensor) -> Tensor:
         return (dosages - 1).clamp_(min=0)
@@ -82,7 +82,7 @@ class Recessive(Inheritance):
 class Dominant(Inheritance):
     """Any copy against none, where homozygotes are common enough to set it apart from additive."""
 
-    name, share = "dominant", 0.03
+    name, share = "dominant", 0.02
 
     def code(self, dosages: Tensor) -> Tensor:
         return dosages.clamp(max=1)

@@ -21,6 +21,7 @@ from torch.nn.functional import normalize, one_hot
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import find_column
+from lightning_radfs.selection.analysis import Analysis
 from lightning_radfs.selection.evidence.base import GenotypeEvidence
 from lightning_radfs.selection.evidence.inheritance import rough_scores
 from lightning_radfs.selection.hypotheses import Hypotheses, log_chi2_tail
@@ -90,14 +91,19 @@ class Modifier(GenotypeEvidence):
             f"within {self.terms.shape[1]} bands of {self.covariate}."
         )
 
-    def table(self, panel: Panel, model: MixedModel) -> pd.DataFrame:
-        """The strongest variants by position: the joint test, and that of the change alone."""
+    def table(self, analysis: Analysis, names: np.ndarray) -> pd.DataFrame:
+        """Each endpoint's strongest variants: the joint test, and that of the change alone."""
+        parts = {name: self._rows(analysis.panel, each) for name, each in analysis.models.items()}
+        table = pd.concat(parts, names=["endpoint"]).reset_index(level=0).reset_index(drop=True)
+        return table.assign(variant=names[table["variant"]])
+
+    def _rows(self, panel: Panel, model: MixedModel) -> pd.DataFrame:
         found = self._strongest(panel, model)
         cells = torch.stack([panel.genotypes[found.variant]] * len(self.terms.T), dim=1)
         cells = cells.where(~found.values.isnan(), torch.nan)
-        effects = torch.stack([model.null.effects(rows, True) for rows in cells]).cpu().numpy()
-        p = np.array([self._p_change(*rows.T) for rows in effects])
-        shown = effects[..., 0] if model.null.measure == "beta" else np.exp(effects[..., 0])
+        effects = torch.stack([model.null.effects(rows, True) for rows in cells])
+        p = np.array([self._p_change(*rows.T) for rows in effects.cpu().numpy()])
+        shown = model.null.shown(effects[..., 0]).cpu().numpy()
         table = {
             "variant": found.variant.cpu().numpy(),
             "p_joint": found.log_p(found.tested(model)).exp().cpu().numpy(),

@@ -15,7 +15,6 @@ from lightning_radfs.selection.evidence.screen import (
     screen_codes,
     screen_weights,
     search_note,
-    smaller_group,
 )
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.scan import Scan, strongest
@@ -35,7 +34,7 @@ class Pairs(GenotypeEvidence):
     name, share = "pair", 0.05
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
-        variant, partner = _best_pairs(scan.panel, scan.null.binary, _pool(scan))
+        variant, partner = _best_pairs(scan.panel, scan.null, _pool(scan))
         yield from in_strata(scan, variant, partner[:, None], scan.effective.distinct / 0.8)
         yield from in_enriched_contexts(scan, 1, 1 / 0.2)
 
@@ -45,7 +44,7 @@ class Pairs(GenotypeEvidence):
 
 def _pool(scan: Scan) -> Tensor:
     """The variants whose pairs are searched: all, or the strongest if that is too slow."""
-    affordable = 2 * scan.panel.size**2 * smaller_group(scan.null).sum() <= BUDGET
+    affordable = 2 * scan.panel.size**2 * scan.null.extremes.sum() <= BUDGET
     return scan.panel.variants if affordable else strongest(scan.z, FALLBACK)
 
 
@@ -57,7 +56,7 @@ def _best_pairs(panel: Panel, null: NullModel, pool: Tensor) -> tuple[Tensor, Te
     codes = screen_codes(panel, pool, people)
     near = far = codes, screen_weights(null, people)
     if not cheap:
-        few = smaller_group(null)
+        few = null.extremes
         far = codes[:, :, few[people]], screen_weights(null, few)
     with fast_products():
         best, partner = _best_partners(near, far)
@@ -98,7 +97,7 @@ def _best_partners(near: Screen, far: Screen) -> tuple[Tensor, Tensor]:
 
 
 def _with_controls(null: NullModel) -> Tensor:
-    """The smaller group, and up to three times as many of the larger."""
-    few = smaller_group(null)
+    """The extremes, and up to three times as many others."""
+    few = null.extremes
     many = null.known & ~few
     return few | (many & (many.cumsum(0) <= 3 * few.sum()))

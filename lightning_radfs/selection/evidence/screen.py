@@ -16,15 +16,10 @@ CHEAP = 2e9  # multiplications within which a screen uses everyone, and not only
 TILE = 256  # variants that are handled together
 
 
-def smaller_group(null: NullModel) -> Tensor:
-    """The cases, or the controls if they are fewer."""
-    return null.cases if null.cases.sum() <= null.controls.sum() else null.controls
-
-
 def screen_weights(null: NullModel, people: Tensor) -> Tensor:
     """The weights of some people, under which a product of their `screen_codes` is a contrast.
 
-    Independent variants' codes have a product of mean 0, so the smaller group alone shows an
+    Independent variants' codes have a product of mean 0, so the `extremes` alone show an
     interaction, at a fraction of the cost.
     """
     weight = null.residual[people].float()

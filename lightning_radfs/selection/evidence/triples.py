@@ -14,7 +14,6 @@ from lightning_radfs.selection.evidence.screen import (
     screen_codes,
     screen_weights,
     search_note,
-    smaller_group,
 )
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.scan import Scan, strongest
@@ -34,7 +33,7 @@ class Triples(GenotypeEvidence):
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         pool, space = _pool(scan)
         if len(pool) >= 3:
-            triples = _best_triples(scan.panel, scan.null.binary, pool)
+            triples = _best_triples(scan.panel, scan.null, pool)
             turns = torch.cat([triples.roll(turn, dims=1) for turn in range(3)])
             yield from in_strata(scan, turns[:, 0], turns[:, 1:], math.comb(space - 1, 2) / 0.25)
         yield from in_enriched_contexts(scan, 2, 1 / 0.75)
@@ -55,7 +54,7 @@ def _pool(scan: Scan) -> tuple[Tensor, int]:
         pool = panel.variants[common]
         pool = pool[prune(panel.correlation(pool, pool) > 0.95)]
         space = len(pool)
-        if 8 / 3 * space**3 * smaller_group(null).sum() <= BUDGET:
+        if 8 / 3 * space**3 * null.extremes.sum() <= BUDGET:
             return pool, space
         return pool[strongest(plain[pool], FALLBACK)], space
     return strongest(plain, FALLBACK), space
@@ -65,7 +64,7 @@ def _best_triples(panel: Panel, null: NullModel, pool: Tensor) -> Tensor:
     """`[triples, 3]`: the most promising of `pool`."""
     size = len(pool)
     cheap = 8 / 3 * size**3 * panel.people <= CHEAP
-    people = null.known if cheap else smaller_group(null)
+    people = null.known if cheap else null.extremes
     codes, weight = screen_codes(panel, pool, people), screen_weights(null, people)
     allowed = (panel.correlation(pool, pool) <= panel.chance).to(codes.dtype)
     best, others = codes.new_zeros(size), pool.new_zeros(size, 2)

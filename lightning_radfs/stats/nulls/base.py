@@ -60,6 +60,8 @@ class NullModel(ABC):
         residual: The slope of the log likelihood in a person's linear predictor; 0 where unknown.
         weight: Its variance.
         latent_unit: The log odds ratio that an effect of 1 is comparable to.
+        measure: What `shown` effects are, and their column: odds_ratio, hazard_ratio or beta.
+        unit: The effect that a score over its information of 1 stands for.
     """
 
     design: Tensor
@@ -68,7 +70,7 @@ class NullModel(ABC):
     risk: Tensor
     residual: Tensor
     weight: Tensor
-    latent_unit = 1.0
+    latent_unit, measure, unit = 1.0, "odds_ratio", 1.0
 
     @abstractmethod
     def scores(self, values: Tensor) -> Scores:
@@ -97,7 +99,7 @@ class NullModel(ABC):
 
     @property
     def for_effects(self) -> "NullModel":
-        """The model whose residuals and weights are on the scale of `effects`."""
+        """The model whose residuals and weights are on the scale of `effects`, over `unit`."""
         return self
 
     @property
@@ -109,6 +111,20 @@ class NullModel(ABC):
     def skew(self) -> Tensor:
         """The slope of each person's `weight` in their linear predictor."""
         return self.weight * 0
+
+    @property
+    def extremes(self) -> Tensor:
+        """The few people who hold most of the information: here the cases, or the controls."""
+        return self.cases if self.cases.sum() <= self.controls.sum() else self.controls
+
+    @property
+    def as_covariates(self) -> Tensor:
+        """`[people, terms]` that adjust another endpoint for this one."""
+        return torch.stack([self.cases, ~self.known], dim=1).double()
+
+    def shown(self, effects: Tensor) -> Tensor:
+        """Effects as their `measure`."""
+        return effects.exp()
 
     @property
     def controls(self) -> Tensor:

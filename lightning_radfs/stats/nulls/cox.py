@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from lightning_radfs.stats.likelihood import bordered_gram, estimate, maximise
-from lightning_radfs.stats.nulls.residual import ResidualModel
+from lightning_radfs.stats.nulls.residual import ScaleModel
 
 
-class Cox(ResidualModel):
+class Cox(ScaleModel):
     """Rows of a time and an event (1) or censoring (0). Effects are log hazard ratios.
 
     Ties follow Efron, each set has its own baseline hazard, and the residual is the martingale's.
@@ -48,7 +48,7 @@ class Cox(ResidualModel):
         hazard = self.jumps[0, times <= level].sum().clamp(min=1e-6)
         return self.terms[:, 1:] @ self.beta[1:] + hazard.log()
 
-    def effects(self, values: Tensor, interval: bool = False) -> Tensor:
+    def _estimated(self, values: Tensor, interval: bool) -> Tensor:
         return estimate(self._likelihood, self.beta, values, self.known, interval)
 
     def _likelihood(self, beta: Tensor, value: Tensor, inside: Tensor) -> tuple[Tensor, ...]:

@@ -1,16 +1,19 @@
 """A measurement, by linear regression on its normal scores."""
 
 import math
+from copy import copy
+from functools import cached_property
 
 import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
 from lightning_radfs.stats.missing import observed
-from lightning_radfs.stats.nulls.residual import ResidualModel
+from lightning_radfs.stats.nulls.base import NullModel
+from lightning_radfs.stats.nulls.residual import ScaleModel
 
 
-class NormalScores(ResidualModel):
+class NormalScores(ScaleModel):
     """The test uses only the ranks, so neither skew nor an outlier can move it.
 
     Effects are least squares in the measurement's own unit, once far outliers are pulled in.
@@ -49,7 +52,18 @@ class NormalScores(ResidualModel):
         """The expected measurement."""
         return self.mean + self.design @ (self.measured @ self.design) / self.known.sum()
 
-    def effects(self, values: Tensor, interval: bool = False) -> Tensor:
+    @cached_property
+    def for_effects(self) -> NullModel:
+        """Least squares on the measurement itself, counted in `unit`s."""
+        plain, inside = copy(self), self.design[None, :, 0]
+        residual = self._left(self.measured[None], inside, inside)[0]
+        plain.residual, plain.weight = residual / max(self.unit, 1e-300), inside[0]
+        return plain
+
+    def shown(self, effects: Tensor) -> Tensor:
+        return effects
+
+    def _estimated(self, values: Tensor, interval: bool) -> Tensor:
         inside = observed(values).double() * self.known
         value, outcome = (
             self._left(rows * inside, inside, inside)
@@ -59,4 +73,4 @@ class NormalScores(ResidualModel):
         slope = (value * outcome).sum(1) / information.where(information > 1e-6, torch.nan)
         error = ((outcome.square().sum(1) / information - slope**2).clamp(min=0) / freedom).sqrt()
         reach = error * error.new_tensor(stdtrit(freedom.tolist(), 0.975) if interval else math.nan)
-        return torch.stack([slope, slope - reach, slope + reach], dim=1)
+        return torch.stack([slope, slope - reach, slope + reach, error], dim=1)

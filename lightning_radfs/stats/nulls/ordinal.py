@@ -10,10 +10,10 @@ from torch.nn.functional import logsigmoid, one_hot, pad
 
 from lightning_radfs.stats.likelihood import bordered_gram, estimate, maximise
 from lightning_radfs.stats.missing import observed
-from lightning_radfs.stats.nulls.residual import ResidualModel
+from lightning_radfs.stats.nulls.residual import ScaleModel
 
 
-class ProportionalOdds(ResidualModel):
+class ProportionalOdds(ScaleModel):
     """Ordered grades. An effect is the log odds ratio of a higher grade, wherever the cut."""
 
     def fit(self) -> tuple[Tensor, Tensor]:
@@ -46,7 +46,7 @@ class ProportionalOdds(ResidualModel):
         first, below = self.design.shape[1], int((self.outcome[self.known].unique() < level).sum())
         return self.design[:, 1:] @ self.beta[1:first] - self.beta[first + max(below - 1, 0)]
 
-    def effects(self, values: Tensor, interval: bool = False) -> Tensor:
+    def _estimated(self, values: Tensor, interval: bool) -> Tensor:
         """In matched sets, this is the effect of a person's departure from the set's mean."""
         if self.strata is not None:
             inside = observed(values).double() * self.known

@@ -45,5 +45,12 @@ class Pooled(ResidualModel):
         parts = [part.given(more) for part in self.parts]
         return type(self)(parts, self.status, covariates, self.strata)
 
+    @property
+    def for_effects(self) -> NullModel:
+        return self.binary
+
+    def estimates(self, values: Tensor) -> Tensor:
+        return self.binary.estimates(values)
+
     def effects(self, values: Tensor, interval: bool = False) -> Tensor:
         return self.binary.effects(values, interval)

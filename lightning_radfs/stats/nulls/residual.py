@@ -49,10 +49,6 @@ class ResidualModel(NullModel):
     def fit(self) -> tuple[Tensor, Tensor]:
         """Each person's residual, and its variance given the covariates."""
 
-    def predictor(self, level: float) -> Tensor:
-        """Each person's fit on the model's own scale, where it needs one at a `level`."""
-        raise NotImplementedError
-
     @cached_property
     def binary(self) -> NullModel:
         return logistic_within(self.status, self.covariates, self.strata)
@@ -111,7 +107,7 @@ class ResidualModel(NullModel):
         # The correction fades in, since near the centre the normal approximation is as good.
         size, plain = z[far].abs(), plain.abs()
         change = (accurate.abs() - plain) * (size / plain).clamp(max=1)
-        size = size + change.nan_to_num() * (2 * size - 3).clamp(0, 1)
+        size = size + change.nan_to_num() * (2 * size - 1).clamp(0, 1)
         return z.index_put((far,), size.clamp(min=0) * z[far].sign())
 
     def _shuffled(self, values: Tensor, inside: Tensor) -> tuple[Tensor, ...]:
@@ -149,5 +145,23 @@ class ResidualModel(NullModel):
         return (inside.sum(1) - means - (self.terms.shape[1] - 1)).clamp(min=1)
 
 
+class ScaleModel(ResidualModel):
+    """The regression of one endpoint, with effects and predictions on its own scale."""
+
+    @abstractmethod
+    def _estimated(self, values: Tensor, interval: bool) -> Tensor:
+        """`[rows, 4]`: the columns of `effects`, and the standard error."""
+
+    def effects(self, values: Tensor, interval: bool = False) -> Tensor:
+        return self._estimated(values, interval)[:, :3]
+
+    def estimates(self, values: Tensor) -> Tensor:
+        return self._estimated(values, False)[:, ::3]
+
+    @abstractmethod
+    def predictor(self, level: float) -> Tensor:
+        """Each person's fit on the model's own scale, where it needs one at a `level`."""
+
+
 def _far(z: Tensor) -> Tensor:
-    return (z.abs() > 1.5).nonzero()[:, 0]
+    return (z.abs() > 0.5).nonzero()[:, 0]

@@ -1,0 +1,29 @@
+"""Effects on their own scales: odds ratios, hazard ratios and differences."""
+
+import numpy as np
+import pandas as pd
+
+NAMES = {"odds_ratio": "odds ratio", "hazard_ratio": "hazard ratio", "beta": "difference"}
+MODELS = {
+    "binary": "Odds ratios of yes/no endpoints are from Firth's penalised logistic regression.",
+    "graded": "Grades were fitted by proportional odds.",
+    "continuous": "Measurements were tested by their normal scores, and their effects estimated "
+    "by least squares once far outliers had been pulled in.",
+    "time": "Times to an event were fitted by Cox regression, with Efron's rule for ties.",
+}
+
+
+def with_effect(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows with `effect`, from whichever column of `NAMES` each fills, and `measure` in words."""
+    filled = rows.reindex(columns=list(NAMES)).astype(float)
+    measure = np.array(list(NAMES.values()))[filled.notna().to_numpy().argmax(axis=1)]
+    return rows.assign(effect=filled.max(axis=1), measure=measure)
+
+
+def is_ratio(measure: pd.Series) -> np.ndarray:
+    return (measure != NAMES["beta"]).to_numpy()
+
+
+def heading(measures: pd.Series) -> str:
+    """The one measure of some rows, or a word for several."""
+    return measures.iloc[0].capitalize() if measures.nunique() == 1 else "Effect"
