@@ -14,10 +14,11 @@ MODELS = {
 
 
 def with_effect(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows with `effect`, from whichever column of `NAMES` each fills, and `measure` in words."""
-    filled = rows.reindex(columns=list(NAMES)).astype(float)
-    measure = np.array(list(NAMES.values()))[filled.notna().to_numpy().argmax(axis=1)]
-    return rows.assign(effect=filled.max(axis=1), measure=measure)
+    """Rows with `effect`, from the first column of `NAMES` that each fills, and its `measure`."""
+    filled = rows.reindex(columns=list(NAMES)).to_numpy(float)
+    first = (~np.isnan(filled)).argmax(axis=1)
+    effect = filled[np.arange(len(rows)), first]
+    return rows.assign(effect=effect, measure=np.array(list(NAMES.values()))[first])
 
 
 def is_ratio(measure: pd.Series) -> np.ndarray:

@@ -49,7 +49,8 @@ def load_scores(path: str | Path) -> list[Score]:
         if document["format"] != FORMAT:
             raise KeyError(FORMAT)
         if document["version"] <= VERSION:
-            first, *others = (_from_plain(VERSION_1 | plain) for plain in document["scores"])
+            added = VERSION_1 if document["version"] == 1 else {}
+            first, *others = (_from_plain(plain | added) for plain in document["scores"])
             return [first, *others]
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{path} is damaged, or is not a {NAME} written by radfs fit.") from None

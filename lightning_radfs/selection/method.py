@@ -138,11 +138,11 @@ def _details(
 
 
 def _simplest_evidence(rule: Rule, tested: list[Association], bar: float, size: int) -> np.ndarray:
-    """A variant that is a hit by itself passes in most contexts too; name the simplest reason."""
+    """A variant that is a hit by itself passes in most contexts too; name its own best reason."""
     names = [kind.name for kind in rule.evidence]
     evidence = np.full(size, next((k.name for k in rule.evidence if not k.share), ""), dtype=object)
     alone = [found for found in tested if found.hypothesis.marginal and found.log_adjusted <= bar]
-    for found in (*tested, *sorted(alone, key=lambda found: -names.index(found.evidence))):
+    for found in (*tested, *sorted(alone, key=lambda found: found.evidence == names[0])):
         evidence[found.variant] = found.evidence
     return evidence
 

@@ -235,6 +235,7 @@ class Tables:
             **{
                 name: effect if name == null.measure else np.full_like(effect, np.nan)
                 for name in self.measures
+                if name != "beta"  # Every kind has that, below.
             },
             "ci_low": low,
             "ci_high": high,

@@ -51,7 +51,7 @@ def test_each_kind_finds_its_variant_with_an_effect_on_its_own_scale(run):
         hit = hits.loc[name]
         assert (hit.variant, hit.specificity) == (variant, "own")
         assert hit.ci_low < min(effect, hit[column]) and max(effect, hit[column]) < hit.ci_high
-        assert hit[["odds_ratio", "beta", "hazard_ratio"]].notna().sum() == 1
+        assert hit[["odds_ratio", "hazard_ratio"]].drop(column, errors="ignore").isna().all()
     assert {"v0", "v1", "v2"} <= set(hits.variant["any"])
 
 

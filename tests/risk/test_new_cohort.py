@@ -156,9 +156,9 @@ def test_a_version_1_file_with_gaps_in_the_cohort():
     )
     table, notes = apply_scores(load_scores(STORED), calls, sheet)
     np.testing.assert_allclose(table.genetic_score, [2.25, 1.0, 0.25, np.nan, 0])
-    np.testing.assert_allclose(table.risk, expit([0.75, -1.0, np.nan, np.nan, np.nan]))
+    np.testing.assert_allclose(table.risk, expit([0.75, -1.0, -1.5, np.nan, np.nan]))
     assert table.called.tolist() == [1, 0.5, 1, 0, 1]
-    assert any("a level that the training cohort lacked" in note for note in notes)
+    assert any("the average of its levels" in note for note in notes)
     table, notes = apply_scores(load_scores(STORED), calls)
     assert table.risk.isna().all()
     assert any("--phenotypes" in note for note in notes)
@@ -167,7 +167,7 @@ def test_a_version_1_file_with_gaps_in_the_cohort():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "format version 2: upgrade"),
+        ('"version": 1', '"version": 3', "format version 3: upgrade"),
         ("lightning_radfs risk score", "other", "is not a risk_score.json"),
         ("]\n}", "", "damaged"),
         ('"weight": 0.25', '"weight": null', "damaged"),

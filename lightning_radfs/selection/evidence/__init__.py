@@ -14,7 +14,7 @@ from lightning_radfs.selection.evidence.patterns import Patterns
 from lightning_radfs.selection.evidence.single import Single
 from lightning_radfs.selection.evidence.triples import Triples
 
-# The simplest first: a hit is put down to the first marginal kind that is enough for it.
+# A hit is put down to the first kind if that is enough for it, and else to its strongest.
 DEFAULT = (
     Single(),
     Recessive(),

@@ -33,13 +33,6 @@ class Pooled(ResidualModel):
         share = own / variance.clamp(min=1e-12)
         return residuals.sum(0) * share, own * share
 
-    @property
-    def for_effects(self) -> NullModel:
-        return self.binary
-
-    def estimates(self, values: Tensor) -> Tensor:
-        return self.binary.estimates(values)
-
     def given(self, more: Tensor) -> Self:
         covariates = torch.cat([self.covariates, more.double()], dim=1)
         parts = [part.given(more) for part in self.parts]
