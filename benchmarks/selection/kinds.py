@@ -35,7 +35,9 @@ def recorded(rng, kind: str, effect: np.ndarray, share: float, spread=0.0) -> di
 
 def small(rng):
     """150 people, of whom 15 have the event or a grade; half of the variants are rare."""
-    calls = rng.binomial(2, np.r_[rng.uniform(0.01, 0.04, 50), rng.uniform(0.1, 0.5, 50)], (150, 100))
+    calls = rng.binomial(
+        2, np.r_[rng.uniform(0.01, 0.04, 50), rng.uniform(0.1, 0.5, 50)], (150, 100)
+    )
     return calls, lambda: (rng.standard_normal(150), 0.1), {}, {}
 
 
@@ -56,7 +58,12 @@ def dose(rng):
     """Risk steps along a skewed dose, which shortens the follow-up."""
     given = rng.lognormal(0, 0.7, 150)
     calls = rng.binomial(2, rng.uniform(0.02, 0.5, 60), (150, 60))
-    return calls, lambda: (2.0 * (given > 1.5), 0.1, -given), {"dose": given}, {"covariates": ["dose"]}
+    return (
+        calls,
+        lambda: (2.0 * (given > 1.5), 0.1, -given),
+        {"dose": given},
+        {"covariates": ["dose"]},
+    )
 
 
 def relatives(rng):
@@ -78,7 +85,10 @@ def condition(data, rng, design, kind: str):
     calls, risk, columns, options = design(rng)
     endpoint = "y" if len(SPECS[kind]) == 1 else "any"
     return independent(calls).labelled(
-        lambda: recorded(rng, kind, *risk()) | columns, specs=SPECS[kind], endpoint=endpoint, **options
+        lambda: recorded(rng, kind, *risk()) | columns,
+        specs=SPECS[kind],
+        endpoint=endpoint,
+        **options,
     )
 
 

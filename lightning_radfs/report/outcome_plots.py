@@ -29,8 +29,8 @@ def _grades(panel: Axes, rows: pd.DataFrame) -> None:
     for grade, shade in zip(shares, shades, strict=True):
         panel.bar(shares.index, -shares[grade], 0.7, tops[grade], color=shade, label=f"{grade:g}")
     if shares.shape[1] <= 8:
-        corner = {"loc": "upper left", "bbox_to_anchor": (0.97, 1), "handlelength": 0.8}
-        panel.legend(reverse=True, handletextpad=0.3, borderaxespad=0, **corner)
+        corner = {"bbox_to_anchor": (0.97, 1), "handlelength": 0.8}
+        panel.legend(loc="upper left", reverse=True, handletextpad=0.3, borderaxespad=0, **corner)
     panel.set(ylabel="Share at each grade", ylim=(0, 1))
     _label_copies(panel, rows)
 

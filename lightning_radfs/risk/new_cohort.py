@@ -85,7 +85,7 @@ def _design(
             return cells_of(term, sheet, reading, [])
         return cleaned(sheet[term.name], reading, [], graded=False)
 
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, levels in score.levels.items():
         if any(f"{name}={level}" in score.covariates for level in levels):
             shares, unseen = _level_shares(values(name), levels)

@@ -32,7 +32,7 @@ class Regression:
     def fit(self, start: np.ndarray | None = None) -> Posterior:
         if start is not None:
             start = np.append(start, np.zeros(len(self.fixed_sd) - len(start)))
-        return ridge_logistic(self.fixed, self.case, self.fixed_sd, start, self.worth)
+        return ridge_logistic(self.fixed, self.case, self.fixed_sd, start, worth=self.worth)
 
     def fit_with_alleles(self, alleles: np.ndarray, optional: bool) -> Posterior:
         """Add allele weights, shrunk as the evidence prefers: to nothing, if `optional`."""

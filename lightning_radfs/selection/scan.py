@@ -92,7 +92,7 @@ class Scan:
         return [replace(block, z=self.test(block)) for block in blocks]
 
     def hypotheses(
-        self, variant: Tensor, values: Tensor, burden: float = 1, **options: Any
+        self, variant: Tensor, values: Tensor, burden: Tensor | float = 1, **options: Any
     ) -> Hypotheses:
         """`[variants, people]` values to test against this endpoint; see `Hypotheses`."""
         defaults = {"null": self.null, "partners": variant.new_empty(len(variant), 0)}

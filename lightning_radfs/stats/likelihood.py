@@ -14,7 +14,7 @@ from lightning_radfs.stats.firth import HALF_CHI2_95
 from lightning_radfs.stats.newton import newton
 
 # From coefficients, values and who is inside: the height, the slope and the negative Hessian.
-Likelihood = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
+Likelihood = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, ...]]
 
 EFFECT_SD, NUISANCE_SD = 5.0, 30.0
 

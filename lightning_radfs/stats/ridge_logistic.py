@@ -20,6 +20,7 @@ def ridge_logistic(
     case: np.ndarray,
     prior_sd: np.ndarray,
     start: np.ndarray | None = None,
+    *,
     worth: float = 1,
 ) -> Posterior:
     """Fit `case` on the columns of `design`, each weight being normal with its `prior_sd`.

@@ -101,7 +101,7 @@ class ResidualModel(NullModel):
         else:
             scores = self.scores(values)
             z, far = scores.z, _far(scores.z)
-            parts = (part[far] for part in (scores.value, scores.residual, inside))
+            parts = scores.value[far], scores.residual[far], inside[far]
             plain = z[far] * (1 + (self.terms.shape[1] - 1) / self._freedom(inside[far])).sqrt()
             accurate = within_sets(*parts, self.strata) if len(far) else plain
         # The correction fades in, since near the centre the normal approximation is as good.
