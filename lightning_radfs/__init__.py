@@ -12,6 +12,7 @@ _HOMES = {
     "select": "api.select",
     "rank": "api.rank",
     "classify": "api.rank",
+    "replicate": "api.replicate",
     "simulate": "simulation",
     "InputError": "errors",
     "Results": "results.run",

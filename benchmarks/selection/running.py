@@ -56,7 +56,11 @@ def hits(cohort: Cohort, rule: Rule = Rule()) -> np.ndarray:  # noqa: B008
     study = load_study(*_inputs(cohort), **cohort.data)
     genotypes = torch.from_numpy(study.cohort.dosages())
     found = select_variants(analyse(study, genotypes), rule)[cohort.endpoint]
-    loci = [s.lead if s.lead is not None else min(s.variants) for s in found.signals if s.selected]
+    loci = [
+        s.lead if s.lead is not None else min(s.variants, default=0)
+        for s in found.signals
+        if s.selected
+    ]
     names = study.cohort.variants["variant"].iloc[[*np.flatnonzero(found.selected), *loci]]
     return cohort.genotypes.columns.get_indexer(names)
 

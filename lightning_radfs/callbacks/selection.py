@@ -12,6 +12,7 @@ from lightning_radfs.data.reading import as_list
 from lightning_radfs.data.study import Study
 from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.errors import InputError
+from lightning_radfs.replication.claims import claims_of
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.selection import published
 from lightning_radfs.selection.analysis import Analysis, analyse
@@ -159,7 +160,9 @@ class KSDeltaSelection(Stage):
             gene_tests=tables.gene_tests(),
             ancestry=ancestry_view(analysis.panel),
         )
-        pl_module.results.selection = followed_up(selection, study, analysis, pl_module.spread)
+        selection = followed_up(selection, study, analysis, pl_module.spread)
+        claims = claims_of(selection, study, analysis, pl_module.results.covariates, self.condition)
+        pl_module.results.selection = replace(selection, claims=claims)
         pl_module.results.samples = with_people(pl_module.results.samples, analysis)
 
     def _calibrated(

@@ -13,6 +13,7 @@ COMMANDS = {
     "fit": "train the ensemble, then select variants or rank features",
     "check": "read a study and show its quality control, without training",
     "score": "apply a saved risk score to a new cohort",
+    "replicate": "test a run's hits and risk scores in another cohort",
     "zoo": "list, describe or retrain the pretrained models",
     "pretrain": "train a genotype denoiser on a reference panel",
     "predict": "denoise, encode and score new samples with a trained model",
@@ -31,7 +32,7 @@ def main(argv: list[str] | None = None) -> None:
         print(f"radfs {__version__}")
     elif command in ("-h", "--help"):
         print("usage: radfs COMMAND [options]\n\ncommands:")
-        print(*(f"  {name:10}{job}" for name, job in COMMANDS.items()), sep="\n")
+        print(*(f"  {name:11}{job}" for name, job in COMMANDS.items()), sep="\n")
         print("\nTry: radfs fit --config configs/demo.yaml\nMore: radfs COMMAND --help")
     elif command not in COMMANDS:
         _fail(f"There is no command {command!r}; use one of {', '.join(COMMANDS)}.", 2)

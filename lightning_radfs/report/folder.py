@@ -52,6 +52,8 @@ def write_tables(results: Results, folder: Path) -> None:
         tables |= {"loci": selection.loci, "interactions": selection.interactions}
         for name in ("relatives", "gene_tests", "credible_sets", "heterogeneity", "gxe"):
             tables[name] = getattr(selection, name)
+        if selection.claims:
+            selection.claims.write(folder)
     if ranking := results.ranking:
         tables |= {"ranking": ranking.table, "ranking_summary": ranking.summary}
         tables["pseudo_samples"] = ranking.pseudo_samples

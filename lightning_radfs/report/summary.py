@@ -1,8 +1,12 @@
 """The few lines that the command prints at the end of a run."""
 
+import pandas as pd
+
 from lightning_radfs.report import answer, ranking_section
-from lightning_radfs.report.formats import counted
+from lightning_radfs.report.formats import counted, interval, p_value
 from lightning_radfs.results.run import Results
+
+SHOWN = 30
 
 
 def summarise(results: Results) -> str:
@@ -20,4 +24,22 @@ def summarise(results: Results) -> str:
             f"  {row.endpoint} ({row.n_cases:,} cases, {row.n_controls:,} controls): {row.text}"
             for row in found.findings
         ]
+    return "\n".join(lines)
+
+
+def summarise_replication(table: pd.DataFrame, performance: pd.DataFrame) -> str:
+    """Which hits held in another cohort, and how well each score did there."""
+    tested = counted(int(table.z.notna().sum()), "tested hit")
+    lines = [f"{table.replicated.sum():,} of {tested} replicated, corrected for their number."]
+    for row in table.head(SHOWN).itertuples():
+        verdict = "replicated" if row.replicated else "not replicated"
+        verdict = f"{verdict} (adjusted p = {p_value(row.p_adjusted)})"
+        verdict = f"not tested, as {row.note}" if row.note else verdict
+        lines.append(f"  {row.endpoint}, {row.kind} {row.name}: {verdict}")
+    lines += [f"  and {len(table) - SHOWN:,} more"] * (len(table) > SHOWN)
+    for score in performance.to_dict("records"):
+        for name, word in (("auc", "an AUC"), ("concordance", "a concordance")):
+            if pd.notna(score.get(name)):
+                value = interval(score[name], score[f"{name}_low"], score[f"{name}_high"])
+                lines.append(f"The genetic score for {score['endpoint']} has {word} of {value}.")
     return "\n".join(lines)

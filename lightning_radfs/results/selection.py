@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from lightning_radfs.results.claims import Claims
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -54,6 +56,7 @@ class Selection:
             their `order` in the file.
         region_genes: The genes there.
         ancestry: The first two principal components, in the order of the people.
+        claims: The hits as `radfs replicate` tests them; None if there are none.
     """
 
     table: pd.DataFrame
@@ -80,3 +83,4 @@ class Selection:
     regions: pd.DataFrame = field(default_factory=pd.DataFrame)
     region_genes: pd.DataFrame = field(default_factory=pd.DataFrame)
     ancestry: pd.DataFrame = field(default_factory=pd.DataFrame)
+    claims: Claims | None = None

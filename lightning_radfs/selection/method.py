@@ -17,6 +17,7 @@ from lightning_radfs.selection.network import LocalNetwork
 from lightning_radfs.selection.result import EndpointResult, joined
 from lightning_radfs.selection.retest import Retested, retest
 from lightning_radfs.selection.rule import Rule
+from lightning_radfs.selection.sample_quality import given_load
 from lightning_radfs.selection.scan import Scan
 from lightning_radfs.selection.scores import scan_scores
 from lightning_radfs.selection.specificity import specificity
@@ -76,7 +77,9 @@ def select_for(scan: Scan, rule: Rule, others: dict[str, MixedModel]) -> Endpoin
     """
     size = scan.panel.size
     # Weakest first, so that the strongest is what a dictionary keeps.
-    tested = sorted(rule.associations(scan), key=lambda found: -found.log_adjusted)
+    tested = sorted(
+        given_load(scan, rule.associations(scan)), key=lambda found: -found.log_adjusted
+    )
     best = {found.variant: found for found in tested}
     # Retests only raise p-values, so the weakest hit so far sets the bar for being a lead.
     bar = rule.bar(best.values(), size)

@@ -11,6 +11,7 @@ from torch import Tensor
 from lightning_radfs.data.rare import RareSets
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.network import LocalNetwork
+from lightning_radfs.selection.sets import SetTests
 from lightning_radfs.stats.ld import EffectiveTests
 from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.base import NullModel
@@ -80,6 +81,11 @@ class Scan:
     @cached_property
     def focus(self) -> Focus:
         return Focus(self.panel, self.z)
+
+    @cached_property
+    def sets(self) -> SetTests:
+        assert self.rare is not None
+        return SetTests(self.rare, self.model)
 
     @cached_property
     def singles(self) -> list[Hypotheses]:

@@ -67,10 +67,9 @@ class SetTests:
         plain, covariance = (x.cpu().numpy() for x in (scores.z.nan_to_num(), root @ root.T))
         return z[0], np.array(log_p_variance_component(z[1:], plain, covariance))
 
-    def burden(self, number: int) -> list[float]:
-        """The burden's score and, if the load goes with the endpoint, its score given that."""
-        nulls = [self.null, *self._loaded_null(number, self.null)]
-        return [float(self.parts(number, null)[0]) for null in nulls]
+    def nulls(self, number: int) -> list[NullModel]:
+        """The models against which a set must pass."""
+        return [self.null, *self._loaded_null(number, self.null)]
 
     def load(self, number: int | None = None) -> Tensor:
         """`[2, people]`: rare alleles in the background and one set, counted alike and by rarity.

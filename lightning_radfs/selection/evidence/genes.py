@@ -12,7 +12,6 @@ from lightning_radfs.data.rare import RARE, WIDTHS, RareSets
 from lightning_radfs.selection.evidence.base import LocusEvidence
 from lightning_radfs.selection.locus_test import LocusTest
 from lightning_radfs.selection.scan import Scan
-from lightning_radfs.selection.sets import SetTests
 
 MOST = 0.3  # of the error rate
 DESCRIBED = ["rare_variants", "carriers_cases", "carriers_controls"]
@@ -34,7 +33,7 @@ class RareVariants(LocusEvidence):
 
     def test_loci(self, scan: Scan) -> Iterator[LocusTest]:
         assert scan.rare is not None
-        rare, tests = scan.rare, SetTests(scan.rare, scan.model)
+        rare, tests = scan.rare, scan.sets
         found = tests.table()
         table = scan.tables["gene_tests"] = _described(rare, scan, found)
         for number in np.flatnonzero(found.log_p < -math.log(max(len(found), 7))).tolist():
@@ -58,7 +57,8 @@ class RareVariants(LocusEvidence):
             f"alone included, were tested together in {len(scan.rare.sets):,} {sets}: a burden "
             "test and SKAT (Wu et al. 2011), with Beta(1, 25) weights and saddlepoint tails, were "
             "combined by Cauchy's method. If people's total load of rare alleles went with an "
-            "endpoint, as it does with poor samples, a set had to pass with it as a covariate too."
+            "endpoint, as it does with poor samples, each set and rare variant had to pass with "
+            "it as a covariate too."
         )
 
 

@@ -1,0 +1,1 @@
+"""Testing a run's hits in another cohort."""
