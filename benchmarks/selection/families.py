@@ -54,8 +54,8 @@ def admixed(data, rng):
 def lineages(data, rng, count=25):
     """Haploid isolates whose risk differs by lineage. Half of the variants mark a clade."""
     home = rng.choice(count, PEOPLE, p=rng.dirichlet(np.full(count, 2)))
-    first = rng.integers(count, size=200)
-    clades = (home[:, None] >= first) & (home[:, None] <= first + rng.geometric(0.4, 200) - 1)
+    first, further = np.arange(200) % count, (rng.geometric(0.4, 200) - 1) * (np.arange(200) >= 100)
+    clades = (home[:, None] >= first) & (home[:, None] <= first + further)
     calls = np.c_[clades, rng.random((PEOPLE, 200)) < 0.02][:, rng.permutation(400)]
     return independent(calls).labelled(
         lambda: {"y": logistic(rng, rng.normal(0, 1.2, count)[home], 0.3)}

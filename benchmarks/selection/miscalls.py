@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.selection.cohorts import Draw, Scenario, labels
-from benchmarks.selection.nulls import BLOCKS, PEOPLE
+from benchmarks.selection.nulls import BLOCKS, PEOPLE, independent
 
 
 def miscall(rng, dosages: np.ndarray, wrong: np.ndarray) -> None:
@@ -46,6 +46,14 @@ def imputed_cases(data, rng):
     return cohort
 
 
+def rare_imputed(data, rng):
+    """The same for rare variants, where every imputed case has a trace of the allele."""
+    frequency = rng.uniform(0.002, 0.01, 100)
+    dosages = rng.binomial(2, frequency, (PEOPLE, 100)).astype(float)
+    dosages[:150] = 0.9 * dosages[:150] + 0.2 * frequency
+    return independent(dosages, y=np.arange(PEOPLE) < 150)
+
+
 def miscalled_variant(data, rng, among_cases=True):
     y = labels(rng, PEOPLE, 150)
     draw = Draw(data, rng, PEOPLE, BLOCKS)
@@ -59,6 +67,7 @@ CONDITIONS: dict[str, Scenario] = {
     "3% miscalls in an undeclared batch of cases": bad_batch,
     "30 cases with 5% miscalls": poor_samples,
     "cases imputed, controls typed": imputed_cases,
+    "cases imputed, rare variants": rare_imputed,
     "a variant miscalled in 30% of cases": miscalled_variant,
     "a variant miscalled in 30% of controls": partial(miscalled_variant, among_cases=False),
 }

@@ -155,7 +155,7 @@ class KSDeltaSelection(Stage):
             endpoints=tables.endpoints(),
             adjusted=[
                 *self.condition,
-                *(f"PC{k + 1}" for k in range(analysis.components.shape[1])),
+                *(f"PC{k + 1}" for k in range(analysis.fitted_components)),
             ],
             gene_tests=tables.gene_tests(),
             ancestry=ancestry_view(analysis.panel),

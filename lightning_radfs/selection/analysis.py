@@ -30,7 +30,7 @@ class Analysis:
     """A study, ready for testing.
 
     Attributes:
-        panel: Its covariates end with the ancestry components.
+        panel: Its covariates end with the ancestry components, if those are fitted.
         models: Each endpoint's, then that of `any` if there are several.
         design: The covariates and strata that the study supplied.
         components: `[people, components]` of ancestry.
@@ -46,6 +46,10 @@ class Analysis:
     structure: Structure | None
     notes: list[str]
     rare: RareSets | None = None
+
+    @property
+    def fitted_components(self) -> int:
+        return self.panel.covariates.shape[1] - self.design.covariates.shape[1]
 
     @property
     def nulls(self) -> dict[str, NullModel]:
@@ -67,10 +71,10 @@ def analyse(
         study.cohort.categories,
         tensor(pd.factorize(chromosomes.where(chromosomes != ""))[0]),
     )
-    notes, structure = list(design.notes), None
+    notes, structure, components = list(design.notes), None, supplied[:, :0]
     if structured:
         with fast_products():
-            panel, structure = _with_structure(panel, study.families, notes)
+            panel, structure, components = _with_structure(panel, study.families, notes)
     endpoints = against_controls(study.phenotypes, notes)
     if len(endpoints) > 1:
         endpoints[ANY] = Pool.of(list(study.phenotypes.values()))
@@ -80,16 +84,15 @@ def analyse(
         affordable = max(min((endpoint.status == level).sum() for level in (0, 1)) // 5, 2)
         covariates = panel.covariates[:, : supplied.shape[1] + affordable]
         null = endpoint.null_model(covariates, strata)
-        if curved := bends(null, covariates):
+        if curved := bends(null, supplied):
             null = null.given(torch.cat(list(curved.values()), dim=1))
-            named = [design.covariates.columns[at] for at in curved if at < supplied.shape[1]]
-            notes.extend(f"For {name}, covariate {c} was fitted as a curve." for c in named)
+            named = design.covariates.columns[list(curved)]
+            notes.extend(f"For {name}, covariate {each} was fitted as a curve." for each in named)
         used = null.weight > 0
         fixed = null.design.shape[1] + (0 if strata is None else len(strata[used].unique()))
         return MixedModel(null, structure, max(int(used.sum()) - fixed, 1))
 
     models = {name: fit(name, endpoint) for name, endpoint in endpoints.items()}
-    components = panel.covariates[:, supplied.shape[1] :]
     rare = RareSets.of([*filter(None, [study.cohort, study.too_rare])], study.genes)
     if study.genes and not rare:
         notes.append(
@@ -100,17 +103,20 @@ def analyse(
 
 def _with_structure(
     panel: Panel, families: np.ndarray, notes: list[str]
-) -> tuple[Panel, Structure]:
+) -> tuple[Panel, Structure, Tensor]:
     markers = ancestry.Markers.of(panel)
     components = winsorised(ancestry.components(markers, panel))[0]
     structured = components.shape[1] > 0 or ancestry.is_structured(markers, panel)
-    if components.shape[1]:
-        panel = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
-    relatives = find_relatives(markers, panel, families)
+    adjusted = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
+    relatives = find_relatives(markers, adjusted, families)
+    # In a pedigree the components are families and long haplotypes, which the kinship fits better.
+    pedigree = len(relatives) > 2 * panel.people and len(markers.variants) >= 1000
+    panel = panel if pedigree else adjusted
     kinship = Kinship.of(markers, panel) if structured else None
+    fitted = 0 if pedigree else components.shape[1]
     measured = f"Population structure was measured on {len(markers.variants):,} variants"
     notes.append(
-        f"{measured}: {components.shape[1]} principal components joined the covariates, and tests "
+        f"{measured}: {fitted} principal components joined the covariates, and tests "
         "used a mixed model whose kinship leaves out the tested locus."
         if kinship
         else f"{measured}, which showed none."
@@ -120,4 +126,4 @@ def _with_structure(
             f"Tests allow for {len(relatives):,} related pairs, {int(relatives.declared.sum()):,} "
             "of them in declared families; relatives.tsv lists them."
         )
-    return panel, Structure(relatives, kinship)
+    return panel, Structure(relatives, kinship), components

@@ -4,34 +4,44 @@ A real association is shared by a variant's LD neighbours. A miscall that is com
 lies wholly in the part of the variant that they cannot reconstruct.
 """
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_radfs.selection.hypotheses import Association
+from lightning_radfs.selection.scan import Scan
 from lightning_radfs.stats.linear import unit_residuals
 from lightning_radfs.stats.missing import centred
-from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import Panel
 
 PASSED, FAILED, UNCHECKED = "passed", "failed", "no neighbours"
 REACH, WHOLE_PANEL = 64, 1024  # neighbours are sought this near, or anywhere in so short a panel
 NEIGHBOURS = 12
 MIN_R2 = 0.25
-CONFIRMED, SHORTFALL, RAISED = 2.5, 2.5, 3.2  # normal scores
+RARE = 0.03
+CONFIRMED, ASSOCIATED, SHORTFALL, RAISED = 2.5, 3.3, 2.5, 3.2  # normal scores
 
 
-def check_artefact(panel: Panel, null: NullModel, variant: int) -> str:
+def check_artefact(scan: Scan, found: Association, bar: float) -> str:
     """Whether a hit is borne out by its reconstruction from its neighbours.
 
-    It fails if the reconstruction is not itself associated, and cases and controls with the same
-    genotype are reconstructed differently: towards the other genotypes, or with larger errors.
+    It fails if neither they nor the reconstruction are associated, and cases and controls with the
+    same genotype are reconstructed differently: towards other genotypes, or with larger errors.
     """
+    if _rests_on_rare_combinations(scan, found, bar):
+        return FAILED
+    panel, null, variant = scan.panel, scan.null, found.variant
     dosage = panel.minor(slice(variant, variant + 1))
-    predicted = _reconstruction(panel, null.controls & ~dosage[0].isnan(), variant, dosage[0])
-    if predicted is None:
+    rows = _reconstruction(panel, null.controls & ~dosage[0].isnan(), variant, dosage[0])
+    if rows is None:
         return UNCHECKED
-    own, shared = null.z(torch.cat([dosage, predicted])).nan_to_num().tolist()
-    if np.sign(own) * shared > CONFIRMED:
+    predicted = rows[:1]
+    own, shared, *neighbours = null.z(torch.cat([dosage, rows])).nan_to_num().tolist()
+    # An untyped cause may lie on just the haplotype that the reconstruction gets wrong.
+    if np.sign(own) * shared > CONFIRMED or max(map(abs, neighbours)) > ASSOCIATED:
         return PASSED
     genotypes = centred(torch.cat([dosage, (dosage - 1).abs()]))
     errors = ((dosage - predicted).abs() - 0.25).clamp(0, 1)
@@ -39,8 +49,25 @@ def check_artefact(panel: Panel, null: NullModel, variant: int) -> str:
     return FAILED if np.sign(own) * shift < -SHORTFALL or abs(raised) > RAISED else PASSED
 
 
+def _rests_on_rare_combinations(scan: Scan, found: Association, bar: float) -> bool:
+    """Whether a hit with a partner at its own locus needs joint genotypes that miscalls make."""
+    hypothesis, panel = found.hypothesis, scan.panel
+    partners = hypothesis.partners[hypothesis.partners >= 0]
+    pairs = (torch.cat([hypothesis.variant, partner]) for partner in partners[:, None])
+    if len(partners) > 2 or all(len(panel.one_for_each_locus(pair)) == 2 for pair in pairs):
+        return False
+    calls = panel.calls(torch.cat([hypothesis.variant, partners])).nan_to_num(3).long()
+    joint = sum(call * 4**place for place, call in enumerate(calls))
+    rare = torch.bincount(joint)[joint] < RARE * panel.people
+    without = replace(hypothesis, values=hypothesis.values.masked_fill(rare, torch.nan))
+    return without.log_p(scan.test(without)).item() + math.log(found.tests) > bar
+
+
 def _reconstruction(panel: Panel, trained: Tensor, variant: int, dosage: Tensor) -> Tensor | None:
-    """`[1, people]` by least squares on the `trained`, each held out of their own fit."""
+    """The variant as predicted from neighbours, then those neighbours; None without any.
+
+    The fit is by least squares on the `trained`, each of whom is held out of their own.
+    """
     reach = panel.size if panel.size <= WHOLE_PANEL else REACH
     span = slice(max(variant - reach, 0), variant + reach + 1)
     values, count = panel.minor(span), int(trained.sum())
@@ -57,7 +84,7 @@ def _reconstruction(panel: Panel, trained: Tensor, variant: int, dosage: Tensor)
         return None
     predicted[trained] = target - errors
     gaps = dosage.isnan() | values[chosen[:2]].isnan().any(0)
-    return predicted.float().masked_fill(gaps, torch.nan)[None]
+    return torch.cat([predicted.float().masked_fill(gaps, torch.nan)[None], values[chosen]])
 
 
 def _best_predictors(rows: Tensor, target: int, most: int) -> list[int]:

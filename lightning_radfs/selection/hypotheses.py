@@ -72,7 +72,7 @@ class Hypotheses:
         """The `[hypotheses, cells]` scores, with an accurate tail and allowing for structure."""
         variants = self.variant.repeat_interleave(self.values.shape[1])
         blocks = zip(self._split(self.values.flatten(0, 1)), self._split(variants), strict=True)
-        z = [model.z(self.null, rows, at if self.marginal else None) for rows, at in blocks]
+        z = [model.z(self.null, rows, at, self.marginal) for rows, at in blocks]
         return torch.cat(z).view(self.values.shape[:2])
 
     def _split(self, rows: Tensor) -> tuple[Tensor, ...]:

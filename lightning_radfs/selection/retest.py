@@ -54,7 +54,7 @@ def retest(
     unit = unit_residuals(dosages, design_matrix(panel.covariates, controls).float())
     leads: list[int] = []
     for position, found in enumerate(done.tests):
-        if found.variant in done.checks:
+        if found.variant in done.checks or found.log_adjusted > max(bar, 0):
             continue
         if leads:
             after, lenders = _less_leads(
@@ -67,7 +67,7 @@ def retest(
             done.tests[position] = found = after
         if found.log_adjusted > bar:
             continue
-        check = check_artefact(panel, scan.null, found.variant) if found.evidence in checked else ""
+        check = check_artefact(scan, found, bar) if found.evidence in checked else ""
         if check == FAILED:
             done.tests[position], done.checks[found.variant] = replace(found, log_p=0.0), check
             continue

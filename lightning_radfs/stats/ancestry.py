@@ -14,6 +14,7 @@ from lightning_radfs.stats.panel import CLUMP_R, Panel
 MAX_MARKERS = 3000
 MAX_COMPONENTS = 10
 NEIGHBOURS = 32  # markers whose LD is removed together
+STRETCHES = 12
 ABOVE_NOISE = 1.02
 
 
@@ -66,24 +67,27 @@ def components(markers: Markers, panel: Panel) -> Tensor:
     values = markers.standardised(markers.unlinked, panel.design)
     count, people = values.shape
     freedom = max(people - panel.design.shape[1], 1)
-    run = max(min(freedom // 8, count // 10, NEIGHBOURS), 1)
+    run = max(min(freedom // 8, max(count // 10, 8), NEIGHBOURS), 1)
     if count < 10:
         return values[:0].T.double()
     # Weak LD between neighbours would pass for ancestry, the more so the more people there are.
     values = torch.cat([_uncorrelated(rows) for rows in values.split(run)])
-    width = min(3 * MAX_COMPONENTS, people, count)
-    basis = torch.randn(count, width, generator=torch.Generator().manual_seed(0)).to(values)
-    for _ in range(6):
-        basis = torch.linalg.qr(values @ (values.T @ basis)).Q
-    turn, size, scores = torch.linalg.svd(basis.T @ values, full_matrices=False)
-    loadings, variance = basis @ turn, size.square() / people
+    loadings, size, scores = _leading(values)
+    variance = size.square() / people
     loaded = 1 / loadings.pow(4).sum(0)
     # The Marchenko-Pastur edge, for independent runs of orthogonal rows. Short runs leave some LD.
     edge = (ABOVE_NOISE * ((count - run) ** 0.5 + (freedom - run) ** 0.5)) ** 2 / freedom
     edge = max(edge, 1.8 - 0.8 * run / NEIGHBOURS)
+    if variance[0] > edge:
+        # Shuffling the people in each stretch of the panel keeps its LD, and breaks up ancestry.
+        generator = torch.Generator().manual_seed(0)
+        parts = values.tensor_split(min(STRETCHES, max(count // 25, 4)))
+        apart = torch.cat([rows[:, torch.randperm(people, generator=generator)] for rows in parts])
+        edge = max(edge, float(1.03 * _leading(apart)[1][0]) ** 2 / people)
     shared = (scores * size[:, None])[:, panel.controls].var(1) > max((1 + edge) / 2, 1.2)
     pattern = ((loadings * loadings.abs()).sum(0).abs() > 0.7) & (loaded < 150)
-    real = (variance > edge) & (loaded > max(count / 12, 10)) & (shared | (variance > 3) & ~pattern)
+    real = (variance > edge) & (loaded > max(count / 12, 10))
+    real &= shared | (variance > 3) & ~pattern
     return scores[real][:MAX_COMPONENTS].T.double()
 
 
@@ -113,6 +117,16 @@ def evenly(rows: Tensor, count: int) -> Tensor:
     if len(rows) <= count:
         return rows
     return rows[torch.arange(count, device=rows.device) * len(rows) // count]
+
+
+def _leading(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The loadings, singular values and scores of the leading components, by subspace iteration."""
+    width = min(3 * MAX_COMPONENTS, *values.shape)
+    basis = torch.randn(len(values), width, generator=torch.Generator().manual_seed(0)).to(values)
+    for _ in range(6):
+        basis = torch.linalg.qr(values @ (values.T @ basis)).Q
+    turn, size, scores = torch.linalg.svd(basis.T @ values, full_matrices=False)
+    return basis @ turn, size, scores
 
 
 def _uncorrelated(rows: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from lightning_radfs.stats.nulls.base import NullModel
 
 FEW = 5  # people who cannot by themselves show how a covariate acts
 KNOTS = (0.0, 0.5, 0.8, 0.25, 0.92, 0.65)  # quantiles, in the order in which they are afforded
+MOST_TERMS = 18
 CURVED = 0.02  # the p-value at which a straight line is given up
 
 
@@ -32,7 +33,7 @@ def bends(null: NullModel, covariates: Tensor) -> dict[int, Tensor]:
 
     They are piecewise linear in its ranks, so that no value can have much leverage.
     """
-    affordable, found = int(min(null.cases.sum(), null.controls.sum())) // 10, {}
+    affordable, found = min(int(min(null.cases.sum(), null.controls.sum())) // 10, MOST_TERMS), {}
     for at, column in enumerate(covariates.T):
         if not affordable or len(column.unique()) < 4:
             continue

@@ -34,7 +34,11 @@ def explained(weighted: Tensor, weight: Tensor, design: Tensor) -> Tensor:
     """The weighted least-squares fit on `design` of each row, given as row times weight."""
     terms = design.shape[1]
     columns = design.T.contiguous()
-    gram = (weight @ (columns[:, None] * columns).flatten(0, 1).T).view(-1, terms, terms).double()
+    if len(weight) < terms:
+        gram = ((weight[:, None] * columns) @ design).double()
+    else:
+        products = (columns[:, None] * columns).flatten(0, 1)
+        gram = (weight @ products.T).view(-1, terms, terms).double()
     ridge = 1e-12 + 1e-6 * gram[:, 0, 0, None] * (torch.arange(terms, device=gram.device) > 0)
     slopes = torch.linalg.solve(gram + ridge.diag_embed(), (weighted @ design).double())
     return slopes.to(design.dtype) @ design.T

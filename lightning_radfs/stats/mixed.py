@@ -56,33 +56,37 @@ class MixedModel:
 
     def adjusted(self, values: Tensor, variants: Tensor) -> Tensor:
         """Values of these variants' loci, as they enter a marginal test."""
-        return self.polygenic.whitened(values, variants)[0] if self.polygenic else values
+        if not self.polygenic:
+            return values
+        return self.polygenic.whitened(values, self.polygenic.kinship.at_locus(variants))
 
-    def z(self, null: NullModel, values: Tensor, variants: Tensor | None = None) -> Tensor:
-        """Each row's accurate score against `null`, which may be the model's own or a refit.
+    def z(self, null: NullModel, values: Tensor, variants: Tensor, marginal: bool) -> Tensor:
+        """The accurate score of values of these variants, against this null model or a refit.
 
-        Give `variants` if the rows describe those loci among everyone. Otherwise their people may
-        have been chosen by the labels, and the variance is that of a random variant among them.
+        Unless they are `marginal`, the rows' people may have been chosen by the labels. Then the
+        variance is also at least that of a random variant among those people.
         """
         if not (self.relatives or self.kinship) or not len(values):
             return null.z(values)
-        polygenic = self.polygenic if variants is not None else None
-        if polygenic and variants is not None:
-            values, kept = polygenic.whitened(values, variants)
+        polygenic, out = self.polygenic, variants
+        if polygenic:
+            out = polygenic.kinship.at_locus(variants)
+            values = polygenic.whitened(values, out) if marginal else values
         scores, z = null.scores(values), null.z(values)
         factor = torch.ones_like(z)
         if self.relatives:
             # A rare variant may lie in one family, which the average over variants would hide.
-            carried = self.relatives.cross_products(
-                scores.value * scores.weight.sqrt(), self.resemblance
-            )
+            rows = scores.value * scores.weight.sqrt()
+            carried = self.relatives.cross_products(rows, self.resemblance)
             factor += (carried / scores.information.clamp(min=1e-9)).relu()
-        if polygenic:
-            variance = polygenic.variance(scores, kept) * factor.clamp(min=self.left)
+        if polygenic and marginal:
+            variance = polygenic.variance(scores, out) * factor.clamp(min=self.left)
             return _rescaled(z, scores.z.double(), variance)
+        if polygenic:
+            factor = torch.maximum(factor, polygenic.variance(scores, out))
         if self.relatives:
             factor = torch.maximum(factor, _among_relatives(self.relatives, scores.residual))
-        if self.kinship and variants is None:
+        if self.kinship and not marginal:
             factor = torch.maximum(factor, _among_markers(self.kinship, scores, null.design))
         return z / factor.sqrt()
 
@@ -112,7 +116,7 @@ def _among_markers(kinship: Kinship, scores: Scores, design: Tensor) -> Tensor:
     variance = weight @ kinship.squares.T - (weight @ kinship.values.T).square() / mass
     squares = (residual @ kinship.values.T).square() / variance.clamp(min=1e-3)
     capped_mean = 0.9205  # E[min(χ², 4)] on one degree of freedom
-    factor = torch.ones_like(mass)
+    factor, share = torch.ones_like(mass), kinship.squares.mean(1, keepdim=True)
     for _ in range(12):
-        factor = torch.minimum(squares, 4 * factor).mean(1, keepdim=True) / capped_mean
+        factor = torch.minimum(squares, 4 * factor) @ share / share.sum() / capped_mean
     return factor[:, 0].double()

@@ -11,6 +11,7 @@ from lightning_radfs.stats.missing import centred, mean_of
 from lightning_radfs.stats.sources import Genotypes
 
 CLUMP_R = 0.2**0.5
+TRACE = 0.1
 BLOCK_CELLS = 2**20
 
 
@@ -84,10 +85,14 @@ class Panel:
         return torch.cat([torch.stack([(c == 1).sum(1), (c == 2).sum(1)]) for c in calls], dim=1)
 
     def minor(self, variants: slice | Tensor) -> Tensor:
-        """Dosages of the minor allele, so that no result depends on which one a file counts."""
+        """Dosages of the minor allele, so that no result depends on which one a file counts.
+
+        A trace of it is read as none. Imputed people all have one and typed people do not, which
+        could tell them apart perfectly where carriers are few.
+        """
         dosages = self.genotypes[variants]
         major = mean_of(dosages, keepdim=True) > (self.categories - 1) / 2
-        return flip(dosages, major, self.categories)
+        return torch.threshold_(flip(dosages, major, self.categories), TRACE, 0)
 
     def calls(self, variants: slice | Tensor) -> Tensor:
         """The nearest of 0, 1 and 2 or more minor alleles; NaN where missing."""

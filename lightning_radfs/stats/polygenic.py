@@ -30,7 +30,7 @@ class Kinship:
     Attributes:
         panel: The genotypes.
         variants: The markers' places in it.
-        values: `[markers, people]`, free of the covariates, with a variance of about 1.
+        values: `[markers, people]`, free of the covariates, with a variance of up to 1.
         clonal: Whether LD marks a lineage, and so must stay in the kinship.
     """
 
@@ -43,7 +43,13 @@ class Kinship:
     def of(cls, markers: Markers, panel: Panel) -> Self:
         rows = evenly(torch.arange(len(markers.variants)), MAX_MARKERS).to(markers.variants)
         values = markers.standardised(rows, panel.design)
-        return cls(panel, markers.variants[rows], values, markers.clonal)
+        kinship = cls(panel, markers.variants[rows], values, markers.clonal)
+        if markers.clonal:
+            # Recurrent and private mutations mark no lineage, and would dilute those that do.
+            distant = ~kinship.beside(kinship.segment(kinship.variants))
+            linked = (values @ values.T / panel.people).square() - 9 / panel.people
+            values *= ((linked.relu() * distant).sum(1, keepdim=True).clamp(max=1) + 0.01).sqrt()
+        return kinship
 
     @cached_property
     def squares(self) -> Tensor:
@@ -57,10 +63,13 @@ class Kinship:
         return (segments[:, None] - self.segment(self.variants)).abs() <= 1
 
     def at_locus(self, variants: Tensor) -> Tensor:
-        """`[variants, markers]`: those nearby, and those in LD wherever the file has them."""
-        near = self.beside(self.segment(variants))
+        """`[variants, markers]`: those nearby, and those in LD wherever the file has them.
+
+        In a clonal panel only the variant itself: the markers that count are its lineage's.
+        """
         if self.clonal:
-            return near
+            return variants[:, None] == self.variants
+        near = self.beside(self.segment(variants))
         r = unit_residuals(self.panel.genotypes[variants], self.panel.design) @ self.values.T
         return near | (r.abs() > max(LINKED * self.panel.people**0.5, 4))
 
@@ -72,7 +81,6 @@ class Polygenic:
     Attributes:
         markers: `[markers, people]`, free of the null's covariates, before its weights.
         inverse: Of the markers' weighted Gram matrix plus the ridge.
-        gain: How much of a typical variant's information the term leaves.
     """
 
     null: NullModel
@@ -81,7 +89,6 @@ class Polygenic:
     inverse: Tensor
     ridge: float
     noise: float
-    gain: float
 
     @classmethod
     def fit(cls, null: NullModel, kinship: Kinship, freedom: int) -> Self | None:
@@ -101,26 +108,29 @@ class Polygenic:
         left = left.clamp(min=1e-3 * freedom)
         best = int((freedom * left.log() + (size / ridge).log1p().sum(1)).argmin())
         inverse = (vectors / (size + ridge[best])) @ vectors.T
-        gain = float((size * ridge[best] / (size + ridge[best])).sum() / size.sum())
         noise = float(left[best]) / freedom
-        return cls(null, kinship, markers, inverse, float(ridge[best]), noise, gain)
+        return cls(null, kinship, markers, inverse, float(ridge[best]), noise)
 
-    def whitened(self, values: Tensor, variants: Tensor) -> tuple[Tensor, Tensor]:
-        """Rows less their prediction from the other loci's markers, and a mask of those markers."""
-        out = self.kinship.at_locus(variants)
-        weighted = centred(values).float() * self.null.weight.float()
-        return values - self._predicted(weighted, out), ~out
+    def whitened(self, values: Tensor, out: Tensor) -> Tensor:
+        """Rows less their prediction from the markers, of which each row leaves some `out`."""
+        return values - self._predicted(centred(values).float() * self.null.weight.float(), out)
 
-    def variance(self, scores: Scores, kept: Tensor) -> Tensor:
-        """The variance of whitened rows' scores, over that of independent people."""
-        shared = ((scores.value * scores.weight).float() @ self.markers.T * kept).square().sum(1)
+    def variance(self, scores: Scores, out: Tensor) -> Tensor:
+        """The variance of the rows' scores, over that of independent people."""
+        shared = ((scores.value * scores.weight).float() @ self.markers.T * ~out).square().sum(1)
         return self.noise * (1 + shared.double() / self.ridge / scores.information.clamp(min=1e-9))
 
     def residuals(self) -> Tensor:
         """`[people, segments]`: what the other segments leave, scaled for a typical variant."""
         segments = self.kinship.segment(self.kinship.panel.variants).unique()
         out = self.kinship.beside(segments)
-        return self._left(out).T / (self.noise * self.gain) ** 0.5
+        # What the other markers leave of the left-out ones is the inverse of their corner.
+        real, dropped, corner = self._corner(out)
+        left = (torch.linalg.inv(corner).diagonal(dim1=1, dim2=2) - self.ridge) * real
+        whole = (self.markers.square() @ self.null.weight.float())[dropped] * real
+        own = (self.kinship.segment(self.kinship.variants)[dropped] == segments[:, None]) + 1e-3
+        gain = (((left * own).sum(1) + 1e-9) / ((whole * own).sum(1) + 1e-9)).clamp(min=1e-3)
+        return self._left(out).T / (self.noise * gain).sqrt()
 
     def unexplained(self, relatives: Relatives) -> float:
         """How much more relatives still resemble each other than this term expects: a factor."""
@@ -142,9 +152,13 @@ class Polygenic:
     def _predicted(self, weighted: Tensor, out: Tensor) -> Tensor:
         """The ridge fit of each row, given times the weights, without that row's `out` markers."""
         slopes = (weighted @ self.markers.T).double() @ self.inverse
-        real, dropped = out.double().topk(max(int(out.sum(1).max()), 1), dim=1)
-        corner = self.inverse[dropped[:, :, None], dropped[:, None]]
-        corner = corner * real[:, :, None] * real[:, None] + (1 - real).diag_embed()
+        real, dropped, corner = self._corner(out)
         undone = torch.linalg.solve(corner, slopes.gather(1, dropped) * real)
         slopes -= torch.zeros_like(slopes).scatter_(1, dropped, undone) @ self.inverse
         return slopes.float() @ self.markers
+
+    def _corner(self, out: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The `out` markers' part of the inverse, padded: which places are real, and whose."""
+        real, dropped = out.double().topk(max(int(out.sum(1).max()), 1), dim=1)
+        corner = self.inverse[dropped[:, :, None], dropped[:, None]]
+        return real, dropped, corner * real[:, :, None] * real[:, None] + (1 - real).diag_embed()

@@ -47,7 +47,7 @@ def in_enriched_contexts(scan: Scan, order: int, burden: float) -> Iterator[Hypo
     harmonic = sum(1 / rank for rank in range(1, TRIED[order] + 1))
     for rank, (found, choice) in enumerate(zip(top.T > 0, choices.T, strict=True), 1):
         context = members[choice[found]]
-        values = focus.dosages[found]
+        values = calls[found]
         for state in context.T:
             values *= inside.index_select(0, state)
         partners = variants[owner[context]]

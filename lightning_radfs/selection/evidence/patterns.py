@@ -22,6 +22,10 @@ class Patterns(GenotypeEvidence):
 
     name, share, stray_partners = "pattern", 0.12, True
 
+    def applies(self, scan: Scan) -> bool:
+        """Among clonal lineages, every lineage's alleles are a pattern."""
+        return not (scan.model.kinship and scan.model.kinship.clonal)
+
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         if (found := _in_pattern(scan)) is not None:
             yield found
