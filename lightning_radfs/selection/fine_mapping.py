@@ -44,7 +44,5 @@ def fine_map(panel: Panel, model: MixedModel, variants: Tensor, lead: int) -> Fi
     z = scores.z.double().nan_to_num()
     # The normal approximation would favour the rarer of two variants.
     far = ((z.abs() > 2) | (variants == lead)).nonzero()[:, 0]
-    z[far] = torch.cat(
-        [model.z(model.null, values[rows], at[rows], True) for rows in far.split(128)]
-    )
+    z[far] = torch.cat([model.z(model.null, values[rows], at[rows]) for rows in far.split(128)])
     return susie(z.nan_to_num().cpu().numpy(), (unit @ unit.T).cpu().numpy())

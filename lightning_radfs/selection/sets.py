@@ -62,7 +62,7 @@ class SetTests:
         scores = null.scores(rows)
         root = scores.value * scores.weight.sqrt()
         anchors = torch.full((len(rows) + 1,), self.rare.anchor(number), device=rows.device)
-        tested = self.model.z(null, torch.cat([rows.sum(0)[None], rows]), anchors, True)
+        tested = self.model.z(null, torch.cat([rows.sum(0)[None], rows]), anchors)
         z = tested.nan_to_num().cpu().numpy()
         plain, covariance = (x.cpu().numpy() for x in (scores.z.nan_to_num(), root @ root.T))
         return z[0], np.array(log_p_variance_component(z[1:], plain, covariance))

@@ -60,16 +60,18 @@ class MixedModel:
             return values
         return self.polygenic.whitened(values, self.polygenic.kinship.at_locus(variants))
 
-    def z(self, null: NullModel, values: Tensor, variants: Tensor, marginal: bool) -> Tensor:
+    def z(
+        self, null: NullModel, values: Tensor, variants: Tensor | None, marginal: bool = True
+    ) -> Tensor:
         """The accurate score of values of these variants, against this null model or a refit.
 
-        Unless they are `marginal`, the rows' people may have been chosen by the labels. Then the
-        variance is also at least that of a random variant among those people.
+        Rows that are not `marginal`, or have no variants, may be about people whom the labels
+        chose. Their variance is at least that of a random variant among those people.
         """
         if not (self.relatives or self.kinship) or not len(values):
             return null.z(values)
-        polygenic, out = self.polygenic, variants
-        if polygenic:
+        polygenic = None if variants is None else self.polygenic
+        if polygenic and variants is not None:
             out = polygenic.kinship.at_locus(variants)
             values = polygenic.whitened(values, out) if marginal else values
         scores, z = null.scores(values), null.z(values)
@@ -86,7 +88,7 @@ class MixedModel:
             factor = torch.maximum(factor, polygenic.variance(scores, out))
         if self.relatives:
             factor = torch.maximum(factor, _among_relatives(self.relatives, scores.residual))
-        if self.kinship and not marginal:
+        if self.kinship and (variants is None or not marginal):
             factor = torch.maximum(factor, _among_markers(self.kinship, scores, null.design))
         return z / factor.sqrt()
 
