@@ -107,7 +107,7 @@ class _Endpoint:
 
     def _sign(self, variant: str) -> float:
         at = self.analysis.panel.variants[[self.places.get_loc(variant)]]
-        z = self.analysis.models[self.name].z(self.null, self._dosages([variant]), at)
+        z = self.analysis.models[self.name].z(self.null, self._dosages([variant]), at, True)
         return -1.0 if z < 0 else 1.0
 
     def _coded(self, kind: str, names: list[str]) -> Claim:

@@ -128,7 +128,7 @@ def _variants(cohort: NewCohort, claim: Claim, model: MixedModel) -> _Tested:
     others = adjusted_for(claim.kind, claim.form, weights, dosages)
     null = model.null.given(others) if others.shape[1] else model.null
     values = values_of(claim.form, weights, dosages)[None]
-    z = model.z(null, values, cohort.anchor(claim.name) if len(dosages) == 1 else None)
+    z = model.z(null, values, cohort.anchor(claim.variants[0]), len(dosages) == 1)
     return _measured(float(z), null.estimates(values) if claim.form == "sum" else None)
 
 
@@ -145,7 +145,7 @@ def _gene(cohort: NewCohort, name: str, claim: Claim, model: MixedModel) -> _Tes
         torch.tensor(weights @ rare.dosages[rows])[None],
         torch.tensor([rare.anchor(number)]),
     )
-    z = min(float(model.z(null, values, at)) for null in SetTests(rare, model).nulls(number))
+    z = min(float(model.z(null, values, at, True)) for null in SetTests(rare, model).nulls(number))
     return _measured(z, model.null.estimates(values))
 
 
