@@ -6,6 +6,7 @@ seed_everything: 0
 model:
   class_path: lightning_radfs.DenoisingSparseAE
   init_args:
+    haplotypes: false
     layers: [90, 50]
     activation: relu
     warm_start: false

@@ -12,12 +12,15 @@ import torch
 
 import lightning_radfs as radfs
 from benchmarks.selection.cohorts import Cohort, Scenario
-from lightning_radfs.data.study import load_study
+from lightning_radfs.data.study import Study, load_study
 from lightning_radfs.selection.analysis import analyse
 from lightning_radfs.selection.method import select_variants
 from lightning_radfs.selection.rule import Rule
+from lightning_radfs.stats.haplotypes.code import HaplotypeCode
+from lightning_radfs.stats.haplotypes.segments import ld_segments
 
 DRAWS = 5
+_codes: dict[int, HaplotypeCode | None] = {}
 
 
 def options(description: str, cohorts: int) -> Namespace:
@@ -55,7 +58,7 @@ def hits(cohort: Cohort, rule: Rule = Rule()) -> np.ndarray:  # noqa: B008
     """The positions of the variants and loci that the default rule selects, without a Trainer."""
     study = load_study(*_inputs(cohort), **cohort.data)
     genotypes = torch.from_numpy(study.cohort.dosages())
-    found = select_variants(analyse(study, genotypes), rule)[cohort.endpoint]
+    found = select_variants(analyse(study, genotypes), rule, code=code_of(study))[cohort.endpoint]
     loci = [
         s.lead if s.lead is not None else min(s.variants, default=0)
         for s in found.signals
@@ -63,6 +66,17 @@ def hits(cohort: Cohort, rule: Rule = Rule()) -> np.ndarray:  # noqa: B008
     ]
     names = study.cohort.variants["variant"].iloc[[*np.flatnonzero(found.selected), *loci]]
     return cohort.genotypes.columns.get_indexer(names)
+
+
+def code_of(study: Study) -> HaplotypeCode | None:
+    """What the default network learns. Labels play no part, so their draws share it."""
+    cohort = study.cohort
+    if (key := zlib.crc32(cohort.codes.tobytes())) not in _codes:
+        genotypes = torch.from_numpy(cohort.dosages())
+        segments = ld_segments(genotypes, cohort.variants) if cohort.categories == 3 else []
+        _codes.clear()
+        _codes[key] = HaplotypeCode(genotypes, cohort.variants, segments) if segments else None
+    return _codes[key]
 
 
 def _inputs(cohort: Cohort) -> tuple:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
 from lightning.pytorch import Trainer
 
 from lightning_radfs.callbacks.optional import optional
@@ -14,7 +13,9 @@ from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
 from lightning_radfs.results.risk import Risk
+from lightning_radfs.results.selection import Selection
 from lightning_radfs.risk import validation
+from lightning_radfs.risk.haplotypes import selected_haplotypes
 from lightning_radfs.risk.recipe import Method, Recipe
 from lightning_radfs.risk.scores import fit_score, portable_covariates, selected_variants
 from lightning_radfs.stats.endpoints import with_any
@@ -74,10 +75,11 @@ class RiskScoring(Stage):
         chosen = {
             name: selected_variants(selection.table, name) for name in with_any(study.endpoints)
         }
+        haplotypes = {name: selected_haplotypes(selection, name, self.recipe) for name in chosen}
         scores = _spread(
             pl_module,
-            lambda name: fit_score(study, name, chosen[name], self.recipe),
-            [name for name, variants in chosen.items() if variants],
+            lambda name: fit_score(study, name, chosen[name], self.recipe, haplotypes[name]),
+            [name for name, variants in chosen.items() if variants or haplotypes[name]],
         )
         notes = [self.recipe.describe()] if scores else []
         levels = portable_covariates(study)[1]
@@ -88,10 +90,10 @@ class RiskScoring(Stage):
         return Risk(by_endpoint, genome_build=stated or self.genome_build, notes=notes)
 
     def _validate(self, risk: Risk, trainer: Trainer, pl_module: Any) -> Risk:
-        def select(training: Study) -> pd.DataFrame:
+        def select(training: Study) -> Selection:
             selection = refit(trainer, pl_module, training).selection
             assert selection is not None
-            return selection.table
+            return selection
 
         study = trainer.datamodule.study  # type: ignore[attr-defined]
         groups = with_matched_sets(study.families, study.factors)

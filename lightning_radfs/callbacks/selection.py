@@ -20,9 +20,10 @@ from lightning_radfs.selection.caveats import caveats
 from lightning_radfs.selection.design import find_variants
 from lightning_radfs.selection.evidence import find_evidence
 from lightning_radfs.selection.evidence.base import Evidence
+from lightning_radfs.selection.evidence.haplotypes import Haplotypes
 from lightning_radfs.selection.evidence.modifier import Modifier
 from lightning_radfs.selection.follow_up import followed_up
-from lightning_radfs.selection.locus_table import locus_table
+from lightning_radfs.selection.locus_table import haplotypes_of, locus_table
 from lightning_radfs.selection.method import select_variants
 from lightning_radfs.selection.outcomes import outcomes_by_genotype
 from lightning_radfs.selection.people import ancestry_view, related_pairs, with_people
@@ -147,6 +148,7 @@ class KSDeltaSelection(Stage):
             kinds={name: endpoint.kind for name, endpoint in study.phenotypes.items()},
             outcomes=outcomes_by_genotype(study, table),
             gxe=modifiers[0].table(analysis, tables.names) if modifiers else pd.DataFrame(),
+            haplotypes=haplotypes_of(results),
             caveats=caveats(study, analysis, results) if calibrated else [],
             relatives=related_pairs(analysis),
             counts={
@@ -173,7 +175,8 @@ class KSDeltaSelection(Stage):
         if rule != self.rule:
             analysis.notes.append(UNFAIR_NETWORK)
         rule = replace(rule, evidence=(*rule.evidence, *more))
-        return select_variants(analysis, rule, pl_module.reconstruction, pl_module.spread)
+        code = pl_module.code if any(isinstance(k, Haplotypes) for k in rule.evidence) else None
+        return select_variants(analysis, rule, pl_module.reconstruction, pl_module.spread, code)
 
     def _published(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:
         network = pl_module.reconstruction

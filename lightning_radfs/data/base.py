@@ -57,6 +57,14 @@ class FeatureDataModule(Configured, LightningDataModule, ABC):
         """The runs of features that single networks see. Unordered features are one window."""
         return [slice(0, len(self.features))]
 
+    def segments(self, device: torch.device) -> list[np.ndarray]:
+        """The runs of variants in which LD makes haplotypes; see `ld_segments`."""
+        return []
+
+    def phase(self, variants: np.ndarray) -> torch.Tensor | None:
+        """The `[variants, 2 x people]` alleles of some variants, if the file is phased."""
+        return None
+
     def locate(self, trained: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[str]]:
         """Each feature's row among a trained model's `features` and their `mean`, or -1; whether
         it counts the other allele; and notes."""

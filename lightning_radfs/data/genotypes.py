@@ -17,8 +17,10 @@ from lightning_radfs.data.study import QC, Reading, Study, load_study
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import match
 from lightning_radfs.io.cohort import Cohort
+from lightning_radfs.io.genotypes.haplotypes import read_phase
 from lightning_radfs.results.run import Results
 from lightning_radfs.simulation import demo_cohort
+from lightning_radfs.stats.haplotypes.segments import ld_segments
 from lightning_radfs.stats.windows import ld_windows
 
 
@@ -123,6 +125,13 @@ class GenotypeDataModule(FeatureDataModule):
 
     def windows(self, width: int, device: torch.device) -> list[slice]:
         return ld_windows(self.inputs(device), self.features["chrom"].to_numpy(), width)
+
+    def segments(self, device: torch.device) -> list[np.ndarray]:
+        return ld_segments(self.inputs(device), self.features) if self.categories == 3 else []
+
+    def phase(self, variants: np.ndarray) -> Tensor | None:
+        alleles = read_phase(self._sources[0], self.study.cohort.take(variants))
+        return None if alleles is None else torch.from_numpy(alleles)
 
     def locate(self, trained: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, list[str]]:
         wanted = trained.rename(columns={"name": "variant"})

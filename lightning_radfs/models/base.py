@@ -15,6 +15,7 @@ from torch.optim import Optimizer
 from lightning_radfs.ensemble import plan
 from lightning_radfs.ensemble.curves import Curves, during_fit
 from lightning_radfs.ensemble.engine import Engine, clip_each_member
+from lightning_radfs.ensemble.latent import LatentCode
 from lightning_radfs.ensemble.layout import EnsembleLayout
 from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.ensemble.ranks import Ranks
@@ -26,8 +27,18 @@ from lightning_radfs.models.architecture import Architecture
 from lightning_radfs.models.trainer_options import check_monitors, check_trainer
 from lightning_radfs.models.transfer import Transfer
 from lightning_radfs.results.run import Results
+from lightning_radfs.stats.sources import Code
 
-_FITTED = ("layout", "stack", "engine", "transfer", "results", "_curves", "_reconstruction")
+_FITTED = (
+    "layout",
+    "stack",
+    "engine",
+    "transfer",
+    "results",
+    "_curves",
+    "_reconstruction",
+    "_code",
+)
 
 
 class Autoencoder(Architecture, LightningModule):
@@ -91,6 +102,7 @@ class Autoencoder(Architecture, LightningModule):
         self._start: tuple[Any, ...] = ()
         self._needs = Needs()
         self._reconstruction: HeldOutErrors | None = None
+        self._code: Code | None = None
         self._loaded = self._fitting = self._finished = self._stopping = False
 
     @property
@@ -106,6 +118,20 @@ class Autoencoder(Architecture, LightningModule):
         if self._reconstruction is None:
             self._reconstruction = HeldOutErrors(self.engine)
         return self._reconstruction
+
+    @property
+    def code(self) -> Code | None:
+        """The units to test at each locus; None without LD or training. Ask on every rank."""
+        if self._code is None and self.current_epoch:
+            self._code = self.learn_code()
+        return self._code
+
+    def learn_code(self) -> Code | None:
+        """The latent code, unless the start of this fit may have seen these controls."""
+        segments = self._data.segments(self.spread.device)
+        if not segments or (self.transfer and self.transfer.may_know_controls):
+            return None
+        return LatentCode(self.reconstruction, segments)
 
     def start_from(
         self,
@@ -168,7 +194,8 @@ class Autoencoder(Architecture, LightningModule):
         self.results = data.new_results()
         self.results.seed = seed
         self.results.notes += start.notes if start else []
-        self._reconstruction, self._finished, self._stopping = None, False, False
+        self._reconstruction = self._code = None
+        self._finished = self._stopping = False
 
     def batches(self, stage: str) -> Iterable[Any]:
         """What the DataModule's loaders give: rounds of waves or, to predict, blocks of people."""

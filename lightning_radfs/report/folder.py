@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.report.tables import write_table
+from lightning_radfs.results.haplotypes import write_haplotypes
 from lightning_radfs.results.run import Results
 
 CONFIG_HEADER = "# A lightning_radfs run. Repeat it with: radfs fit --config THIS_FILE\n"
@@ -20,6 +21,7 @@ ENTRIES = (
     "config.yaml",
     "model.ckpt",
     "loci.tsv",
+    "haplotypes.json",
     "selection.tsv",
     "interactions.tsv",
     "gene_tests.tsv",
@@ -49,6 +51,7 @@ def write_tables(results: Results, folder: Path) -> None:
     tables = {"samples": results.samples, "exclusions": results.exclusions}
     tables["history"] = results.history
     if selection := results.selection:
+        write_haplotypes(selection.haplotypes.values(), folder)
         tables |= {"loci": selection.loci, "interactions": selection.interactions}
         for name in ("relatives", "gene_tests", "credible_sets", "heterogeneity", "gxe"):
             tables[name] = getattr(selection, name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from lightning_radfs.risk.model import RiskModel, list_terms
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 
 VARIANT_FIELDS = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
 
@@ -20,6 +21,7 @@ class Score:
         scales: The training mean and standard deviation of each numeric covariate.
         kind: That of the endpoint: binary, graded, continuous or time.
         meaning: For grades and times, what the risk is that of.
+        haplotypes: Those that are among `variants`, under their names.
     """
 
     endpoint: str
@@ -33,6 +35,7 @@ class Score:
     scales: dict[str, list[float]] = field(default_factory=dict)
     kind: str = "binary"
     meaning: str = ""
+    haplotypes: list[Haplotype] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

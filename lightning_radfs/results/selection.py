@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from lightning_radfs.results.claims import Claims
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Selection:
         region_genes: The genes there.
         ancestry: The first two principal components, in the order of the people.
         claims: The hits as `radfs replicate` tests them; None if there are none.
+        haplotypes: The haplotypes that are hits, by the names in `haplotype_name`.
     """
 
     table: pd.DataFrame
@@ -84,3 +86,4 @@ class Selection:
     region_genes: pd.DataFrame = field(default_factory=pd.DataFrame)
     ancestry: pd.DataFrame = field(default_factory=pd.DataFrame)
     claims: Claims | None = None
+    haplotypes: dict[str, Haplotype] = field(default_factory=dict)

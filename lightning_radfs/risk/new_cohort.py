@@ -17,6 +17,7 @@ from lightning_radfs.io.tables.columns import parse_term
 from lightning_radfs.io.tables.options import Source
 from lightning_radfs.io.tables.people import read_people
 from lightning_radfs.results.risk import Score
+from lightning_radfs.risk.haplotypes import dosages_of, needed_variants
 from lightning_radfs.risk.model import OUTPUTS
 from lightning_radfs.risk.units import check_units
 
@@ -47,8 +48,7 @@ def apply_scores(
         notes += source.describe("The phenotypes")
     parts = []
     for score in scores:
-        rows = pd.Index(cohort.variants.variant).get_indexer(score.variants.variant)
-        dosages = cohort.dosages(rows).T.astype(float)
+        dosages = dosages_of(cohort, score.variants.variant, score.haplotypes)
         called = 1 - np.isnan(dosages).mean(axis=1)
         genetic = np.where(called >= MIN_CALLED, score.model.genetic(dosages), np.nan)
         if few := int(np.isnan(genetic).sum()):
@@ -133,9 +133,9 @@ def _level_shares(column: pd.Series, levels: list[str]) -> tuple[np.ndarray, str
 def _read(scores: Sequence[Score], genotypes: Any, source: Source) -> Alignment:
     """Read only the scores' variants, by any of their names, and count their effect alleles."""
     categories = scores[0].model.frequencies.shape[1]
-    copies = np.linspace(0, 1, categories)
-    tables = [s.variants.assign(frequency=s.model.frequencies @ copies) for s in scores]
-    wanted = pd.concat(tables).drop_duplicates("variant").reset_index(drop=True)
+    wanted = (
+        pd.concat(map(needed_variants, scores)).drop_duplicates("variant").reset_index(drop=True)
+    )
     cohort = read_genotypes(genotypes, wanted, categories=categories, reading=source)
     if cohort.categories != categories:
         raise InputError(

@@ -15,6 +15,8 @@ ALLELE = r"[ACGTN-]+"
 
 def obstacle(score: Score, genome_build: str) -> str:
     """Why the Catalog's rules do not admit this score, or "" if they do."""
+    if score.haplotypes:
+        return "the format has no haplotypes; the risk method “additive” fits without them"
     rows = _rows(score.variants)
     if not rows["effect_allele"].str.fullmatch(ALLELE).all():
         return "the genotypes do not spell out every effect allele in A, C, G and T"

@@ -15,6 +15,7 @@ from lightning_radfs.report.tables import write_table
 from lightning_radfs.results.risk import VARIANT_FIELDS, Risk, Score
 from lightning_radfs.risk.model import OUTPUTS, RiskModel
 from lightning_radfs.risk.pgs_catalog import write_pgs
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 
 NAME, FORMAT, VERSION = "risk_score.json", "lightning_radfs risk score", 2
 VERSION_1 = {"kind": "binary", "meaning": ""}  # what its scores all were
@@ -73,6 +74,7 @@ def _to_plain(score: Score) -> dict[str, Any]:
         "covariates": dict(zip(score.covariates, model.covariate_weights.tolist(), strict=True)),
         "levels": score.levels,
         "scales": score.scales,
+        "haplotypes": [each.to_plain() for each in score.haplotypes],
         "variants": variants.to_dict("records"),
         "itemsets": [
             {"weight": weight, "genotypes": {names[variant]: group for variant, group in itemset}}
@@ -101,6 +103,9 @@ def _from_plain(plain: dict[str, Any]) -> Score:
     nobody = np.full((1, len(names)), np.nan), np.zeros((1, len(model.covariate_weights)))
     if not np.isfinite(OUTPUTS[plain["kind"]][1](model.log_odds(*nobody))).all():
         raise ValueError("a weight is not a number")
+    haplotypes = [Haplotype.from_plain(each) for each in plain.get("haplotypes", [])]
+    if {each.name for each in haplotypes} - set(names):
+        raise ValueError("a haplotype has no weight")
     return Score(
         **{
             key: plain[key]
@@ -111,4 +116,5 @@ def _from_plain(plain: dict[str, Any]) -> Score:
         levels=dict(plain["levels"]),
         model=model,
         scales={n: [float(m), float(sd)] for n, (m, sd) in dict(plain.get("scales", {})).items()},
+        haplotypes=haplotypes,
     )

@@ -1,5 +1,6 @@
 """From a study and its selected variants to a score for each endpoint."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,11 @@ from lightning_radfs.data.endpoints import Ranked, with_pool
 from lightning_radfs.data.study import Study
 from lightning_radfs.results.risk import VARIANT_FIELDS, Score
 from lightning_radfs.risk.fitting import MAX_VARIANTS, fit_risk
+from lightning_radfs.risk.haplotypes import as_variants, dosages_of
 from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.scales import fit_scale
 from lightning_radfs.stats.endpoints import ANY
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 
 SMALLEST_LEVEL = 10
 
@@ -44,15 +47,23 @@ def selected_variants(table: pd.DataFrame, endpoint: str) -> list[str]:
     return list(hits.variant.unique()[:MAX_VARIANTS])
 
 
-def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) -> Score:
+def fit_score(
+    study: Study,
+    endpoint: str,
+    variants: list[str],
+    recipe: Recipe,
+    haplotypes: Sequence[Haplotype] = (),
+) -> Score:
     """Fit on the people whose outcome is known. With no variants, the covariates stand alone."""
     tested = with_pool(study.phenotypes)[endpoint]
     outcome, known = tested.status, ~np.isnan(tested.status)
-    cohort = study.cohort.take(np.flatnonzero(study.cohort.variants.variant.isin(variants)))
+    cohort = study.cohort
+    table = cohort.variants[cohort.variants.variant.isin(variants)][VARIANT_FIELDS]
+    table = pd.concat([table, *as_variants(haplotypes)])
     names, levels = portable_covariates(study)
     names += [name for name in _covariates(study, endpoint) if name not in study.covariates]
     covariates = _covariates(study, endpoint)[names].to_numpy(float)[known]
-    inputs, meaning = (cohort.dosages().T[known], covariates), ""
+    inputs, meaning = (dosages_of(cohort, table.variant, haplotypes)[known], covariates), ""
     if isinstance(tested, Ranked):
         model = fit_scale(*inputs, tested.take(known), cohort.categories, recipe)
         meaning = tested.meaning
@@ -71,7 +82,8 @@ def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) 
             for itemset in model.itemsets
         ],
     )
-    table = cohort.variants.iloc[used][VARIANT_FIELDS].reset_index(drop=True)
+    table = table.iloc[used].reset_index(drop=True)
+    kept = [each for each in haplotypes if each.name in set(table.variant)]
     counts = int((outcome == 1).sum()), int((outcome == 0).sum())
     terms = {f"{name}={word}" for name, words in levels.items() for word in words}
     scales = {
@@ -79,9 +91,8 @@ def fit_score(study: Study, endpoint: str, variants: list[str], recipe: Recipe) 
         for name, column in zip(names, covariates.T, strict=True)
         if name not in terms
     }
-    return Score(
-        endpoint, recipe.method, *counts, table, names, levels, model, scales, tested.kind, meaning
-    )
+    terms_of = table, names, levels, model, scales
+    return Score(endpoint, recipe.method, *counts, *terms_of, tested.kind, meaning, kept)
 
 
 def _covariates(study: Study, endpoint: str) -> pd.DataFrame:
@@ -92,6 +103,6 @@ def _covariates(study: Study, endpoint: str) -> pd.DataFrame:
 
 def predict(score: Score, study: Study) -> np.ndarray:
     """Log odds for people of the score's own study, whose alleles need no matching."""
-    rows = pd.Index(study.cohort.variants.variant).get_indexer(score.variants.variant)
+    dosages = dosages_of(study.cohort, score.variants.variant, score.haplotypes)
     covariates = _covariates(study, score.endpoint)[score.covariates].to_numpy(float)
-    return score.model.log_odds(study.cohort.dosages(rows).T, covariates)
+    return score.model.log_odds(dosages, covariates)

@@ -9,6 +9,8 @@ from scipy.special import expit
 from lightning_radfs.data.endpoints import Ranked, with_pool
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
+from lightning_radfs.results.selection import Selection
+from lightning_radfs.risk.haplotypes import selected_haplotypes
 from lightning_radfs.risk.model import OUTPUTS
 from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.scores import fit_score, predict, selected_variants
@@ -60,24 +62,23 @@ def _grouped_folds(strata: np.ndarray, groups: np.ndarray, count: int, seed: int
 
 
 def predict_fold(
-    study: Study, held_out: np.ndarray, select: Callable[[Study], pd.DataFrame], recipe: Recipe
+    study: Study, held_out: np.ndarray, select: Callable[[Study], Selection], recipe: Recipe
 ) -> pd.DataFrame:
-    """Select and fit without the `held_out` people, then score those with a known outcome.
-
-    `select` turns a study into a selection table.
-    """
+    """Select and fit without the `held_out` people, then score those with a known outcome."""
     training = study.take(np.flatnonzero(~held_out))
-    table = select(training)
+    selection = select(training)
     parts = []
     for name, endpoint in with_pool(study.phenotypes).items():
-        variants = selected_variants(table, name)
+        variants = selected_variants(selection.table, name)
+        haplotypes = selected_haplotypes(selection, name, recipe)
+        score = fit_score(training, name, variants, recipe, haplotypes)
         scored = held_out & ~np.isnan(endpoint.status)
         columns = {
             "endpoint": name,
             "case": endpoint.status[scored] == 1,
-            "log_odds": predict(fit_score(training, name, variants, recipe), study)[scored],
+            "log_odds": predict(score, study)[scored],
             "baseline": predict(fit_score(training, name, [], recipe), study)[scored],
-            "variants": len(variants),
+            "variants": len(variants) + len(score.haplotypes),
         }
         if isinstance(endpoint, Ranked):
             columns["badness"], columns["seen"] = (part[scored] for part in endpoint.badness)

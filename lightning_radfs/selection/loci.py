@@ -59,13 +59,14 @@ def decide_loci(scan: Scan, rule: Rule, hits: dict[int, float]) -> list[Signal]:
         outside = [hit for hit in found if not hit.lies_in(test)]
         log_p, tags = _beside(scan, test, log_adjusted, outside)
         log_adjusted += log_p - test.log_p
-        if log_adjusted <= bar and not any(hit.test and hit.lies_in(test) for hit in found):
+        details = test.describe()
+        if log_adjusted <= bar and test.is_artefact():
+            log_adjusted, details = 0, details | {"demoted": "artefact"}
+        elif log_adjusted <= bar and not any(hit.test and hit.lies_in(test) for hit in found):
             found.append(_Hit(test.values, log_adjusted, test=test))
-        p = math.exp(max(log_adjusted, -690))
-        where = test.variants, test.span, test.lead
-        signals.append(
-            Signal(test.name, evidence, *where, log_p, log_adjusted, p, True, tags, test.describe())
-        )
+        where = test.name, evidence, test.variants, test.span, test.lead
+        p = math.inf if "demoted" in details else math.exp(max(log_adjusted, -690))
+        signals.append(Signal(*where, log_p, log_adjusted, p, True, tags, details, test.haplotypes))
     signals.sort(key=lambda signal: signal.log_adjusted)
     adjusted = _by_locus(signals) if rule.fdr else [signal.p_adjusted for signal in signals]
     return [
@@ -98,4 +99,4 @@ def _by_locus(signals: list[Signal]) -> list[float]:
     """Benjamini-Hochberg, strongest first, where tests that overlap are one discovery."""
     new = [not any(overlap(s, other) for other in signals[:at]) for at, s in enumerate(signals)]
     p = np.array([signal.p_adjusted for signal in signals]) / np.cumsum(new)
-    return np.minimum.accumulate(p[::-1])[::-1].tolist()
+    return np.where(np.isinf(p), p, np.minimum.accumulate(p[::-1])[::-1]).tolist()

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lightning_radfs.selection.locus_test import Signal, overlap
 from lightning_radfs.selection.result import EndpointResult
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 from lightning_radfs.stats.panel import Panel
 
 MISSES = 10  # loci that are listed for an endpoint although they are not hits
@@ -33,6 +34,12 @@ def locus_table(
             rows.append({"endpoint": endpoint, **_row(locus, sites, result)})
     table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=COLUMNS)
     return table.astype({"selected": bool, "p_adjusted": float, "start": int, "end": int})
+
+
+def haplotypes_of(results: dict[str, EndpointResult]) -> dict[str, Haplotype]:
+    """The haplotypes behind any endpoint's hits, by name."""
+    hits = (signal for result in results.values() for signal in result.signals if signal.selected)
+    return {each.name: each for hit in hits for each in hit.haplotypes}
 
 
 def merged(signals: list[Signal]) -> list[list[Signal]]:
@@ -90,7 +97,13 @@ def _span(sites: pd.DataFrame, signal: Signal) -> tuple[str, int, int] | None:
 
 def _row(locus: list[Signal], sites: pd.DataFrame, result: EndpointResult) -> dict[str, Any]:
     locus = sorted(locus, key=_strength)
-    best, names = locus[0], sites["variant"].to_numpy()
+    # A haplotype that a typed variant explains gives way to that variant's hit.
+    best = min(locus, key=lambda signal: signal.details.get("explained_by", "") != "")
+    names = sites["variant"].to_numpy()
+    # Where two signals give a column, the stronger one's stands.
+    details = {key: value for signal in locus[::-1] for key, value in signal.details.items()}
+    if details.get("explained_by", "") != "":
+        details["explained_by"] = names[details["explained_by"]]
     spans = [signal.span for signal in locus if signal.span]
     hits = sorted({v for signal in locus for v in signal.variants if result.selected[v]})
     kinds = [signal.evidence for signal in locus if signal.selected]
@@ -107,6 +120,5 @@ def _row(locus: list[Signal], sites: pd.DataFrame, result: EndpointResult) -> di
         "neg_log10_p": -best.log_p / math.log(10),
         "found_by": ";".join(dict.fromkeys(kinds)),
         "variants": ";".join(names[hits]) if best.selected else "",
-        # Where two signals give a column, the stronger one's stands.
-        **{key: value for signal in locus[::-1] for key, value in signal.details.items()},
+        **details,
     }

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from torch import Tensor
 
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 from lightning_radfs.stats.nulls.base import NullModel
 
 
@@ -24,6 +25,9 @@ class LocusTest:
         span: Chromosome, start and end. By default those of `variants`.
         lead: The panel's variant that best stands for the locus, if any does.
         describe: Further columns of `loci.tsv`. It is called only for the tests that are listed.
+            A variant's position under `explained_by` says that its own hit is the simpler.
+        is_artefact: Whether genotyping errors could have made it. Only a hit is asked.
+        haplotypes: What was tested, if it was haplotypes.
     """
 
     name: str
@@ -35,6 +39,8 @@ class LocusTest:
     span: tuple[str, int, int] | None = None
     lead: int | None = None
     describe: Callable[[], dict[str, Any]] = dict
+    is_artefact: Callable[[], bool] = bool
+    haplotypes: tuple[Haplotype, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Signal:
     selected: bool
     tags: frozenset[int] = frozenset()
     details: dict[str, Any] = field(default_factory=dict)
+    haplotypes: tuple[Haplotype, ...] = ()
 
     def with_share(self, share: float, alpha: float) -> Self:
         """The signal in a family where it has only this share of `alpha`."""

@@ -26,7 +26,7 @@ from lightning_radfs.stats.endpoints import ANY
 from lightning_radfs.stats.ld import EffectiveTests
 from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.products import fast_products
-from lightning_radfs.stats.sources import Reconstruction, Spread, serially
+from lightning_radfs.stats.sources import Code, Reconstruction, Spread, serially
 
 # `any` gives this share of its error rate to the endpoints' own hits, and the rest to the pool.
 BORROWED = 0.1
@@ -37,6 +37,7 @@ def select_variants(
     rule: Rule,
     ensemble: Reconstruction | None = None,
     spread: Spread = serially,
+    code: Code | None = None,
 ) -> dict[str, EndpointResult]:
     """The result of each endpoint, and of `any` if there are several."""
     panel, models = analysis.panel, analysis.models
@@ -54,7 +55,9 @@ def select_variants(
 
     def one(name: str) -> EndpointResult:
         at = names.index(name)
-        scan = Scan(panel, models[name], scores[at], effective, networks[at], rare=analysis.rare)
+        scan = Scan(
+            panel, models[name], scores[at], effective, networks[at], code, rare=analysis.rare
+        )
         if name not in own:
             return select_for(scan, replace(rule, alpha=rule.alpha * (1 - BORROWED)), {})
         return select_for(scan, rule, {other: models[other] for other in own if other != name})

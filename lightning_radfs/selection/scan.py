@@ -16,6 +16,7 @@ from lightning_radfs.stats.ld import EffectiveTests
 from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import Panel
+from lightning_radfs.stats.sources import Code
 
 FOCUS = 512
 ACCURATE_TESTS = 200
@@ -58,6 +59,7 @@ class Scan:
         trained: The ensemble, if there is one.
         rare: The sets of rare variants, if there are any.
         tables: Where evidence leaves the rows that it adds to a `Selection`'s tables.
+        code: The network's units at each locus, where the panel has LD.
     """
 
     panel: Panel
@@ -67,6 +69,7 @@ class Scan:
     trained: LocalNetwork | None
     rare: RareSets | None = field(default=None, kw_only=True)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, kw_only=True)
+    code: Code | None = None
 
     @property
     def null(self) -> NullModel:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,9 +28,10 @@ def ten_best(study):
     case = study.endpoints.y.to_numpy()
     best = np.argsort(-np.abs(study.cohort.dosages() @ (case - case.mean())))[:10]
     names = study.cohort.variants.variant.iloc[best]
-    return pd.DataFrame({"variant": names}).assign(
+    table = pd.DataFrame({"variant": names}).assign(
         endpoint="y", selected=True, lead="", p_adjusted=0
     )
+    return SimpleNamespace(table=table, haplotypes={})
 
 
 def cross_validate(study, select, groups=None):

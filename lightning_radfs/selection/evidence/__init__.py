@@ -8,6 +8,7 @@ from lightning_radfs.selection.evidence.base import Evidence
 from lightning_radfs.selection.evidence.errors import Anomalies, RaisedErrors
 from lightning_radfs.selection.evidence.genes import RareVariants
 from lightning_radfs.selection.evidence.genotypic import Genotypic
+from lightning_radfs.selection.evidence.haplotypes import Haplotypes
 from lightning_radfs.selection.evidence.inheritance import Dominant, Recessive
 from lightning_radfs.selection.evidence.pairs import Pairs
 from lightning_radfs.selection.evidence.patterns import Patterns
@@ -23,6 +24,7 @@ DEFAULT = (
     Patterns(),
     Pairs(),
     Triples(),
+    Haplotypes(),
     RareVariants(),
 )
 OPTIONAL = (RaisedErrors(), Anomalies())
