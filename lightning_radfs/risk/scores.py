@@ -91,8 +91,8 @@ def fit_score(
         for name, column in zip(names, covariates.T, strict=True)
         if name not in terms
     }
-    terms_of = table, names, levels, model, scales
-    return Score(endpoint, recipe.method, *counts, *terms_of, tested.kind, meaning, kept)
+    score = Score(endpoint, recipe.method, *counts, table, names, levels, model, scales)
+    return replace(score, kind=tested.kind, meaning=meaning, haplotypes=kept)
 
 
 def _covariates(study: Study, endpoint: str) -> pd.DataFrame:

@@ -45,7 +45,8 @@ def decide_loci(scan: Scan, rule: Rule, hits: dict[int, float]) -> list[Signal]:
     ]
     if not tests:
         return []
-    panel, signals = scan.panel, []
+    panel = scan.panel
+    signals: list[Signal] = []
     leads = panel.leads(panel.variants[sorted(hits, key=hits.__getitem__)]).unique()
     found = [
         _Hit(values, hits[lead], lead)

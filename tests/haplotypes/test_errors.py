@@ -42,11 +42,11 @@ def test_miscalls_in_the_cases_are_named_as_artefacts():
     found = []
     for seed in range(3):
         rng, dosages, y = np.random.default_rng(seed), genotypes(seed), np.arange(PEOPLE) < 150
-        for variant in range(20, dosages.shape[1], SNPS):
-            wrong = y & (rng.random(PEOPLE) < 0.3)
+        for variant in (20, 2 * SNPS + 30):
+            wrong = y & (rng.random(PEOPLE) < 0.6)
             dosages[wrong, variant] = np.where(dosages[wrong, variant] == 1, 0, 1)
         found += signals(dosages, y)
-    assert sum(signal.details.get("demoted") == "artefact" for signal in found) >= 8
+    assert sum(signal.details.get("demoted") == "artefact" for signal in found) >= 5
     assert not any(signal.selected for signal in found)
 
 

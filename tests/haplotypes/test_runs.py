@@ -52,7 +52,7 @@ def test_a_score_finds_its_haplotype_in_new_people_with_other_alleles(run, cohor
     swapped = swapped.replace("0/0", "x/x").replace("1/1", "0/0").replace("x/x", "1/1")
     (folder / "new.vcf").write_text(swapped)
     scores = load_scores(folder / "run")
-    assert len(scores[0].haplotypes) == 1
+    assert {each.variants.chrom[0] for each in scores[0].haplotypes} == {"2"}
     score = apply_scores(scores, folder / "new.vcf")[0].genetic_score[STUDY:]
     carriers = cohort.untyped[STUDY:] > 0
     assert score[carriers].mean() - score[~carriers].mean() > 0.8

@@ -23,10 +23,10 @@ def study_of(seed, effect=0.0):
     return load_study(calls, sheet, ["y"], ["dose"], qc=QC(enabled=False))
 
 
-def ten_best(study):
+def ten_best(study, count=10):
     """A selection with no error control, which overfits as much as any can."""
     case = study.endpoints.y.to_numpy()
-    best = np.argsort(-np.abs(study.cohort.dosages() @ (case - case.mean())))[:10]
+    best = np.argsort(-np.abs(study.cohort.dosages() @ (case - case.mean())))[:count]
     names = study.cohort.variants.variant.iloc[best]
     table = pd.DataFrame({"variant": names}).assign(
         endpoint="y", selected=True, lead="", p_adjusted=0
@@ -63,7 +63,7 @@ def test_held_out_labels_change_no_prediction():
 
 
 def test_the_gain_is_over_the_covariates():
-    row = cross_validate(study_of(0, effect=3), lambda study: ten_best(study)[:1])
+    row = cross_validate(study_of(0, effect=3), lambda study: ten_best(study, 1))
     assert 0.75 < row.auc_covariates < row.auc
     assert 0 < row.gain_low < row.auc - row.auc_covariates < row.gain_high
 

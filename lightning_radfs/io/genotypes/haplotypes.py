@@ -24,7 +24,7 @@ def read_phase(source: Any, cohort: Cohort) -> np.ndarray | None:
         return None
     # Some programs write every unphased heterozygote as 0|1.
     first, second = alleles[:, ::2], alleles[:, 1::2]
-    turned = np.count_nonzero(first > second) / max(np.count_nonzero(first != second), 1)
+    turned = (first > second).sum() / ((first != second).sum() + 1)
     return alleles if 0.25 < turned < 0.75 else None
 
 

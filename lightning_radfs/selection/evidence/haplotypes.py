@@ -25,6 +25,7 @@ from lightning_radfs.stats.sources import Code
 IN_PAIRS = 0.35  # the part of this evidence's share that pairs of units get
 ANCHORS, UNITS, PAIRS = 2000, 32, 32  # the most that get an accurate test: in all, and at a locus
 APART = 0.3  # the highest correlation of a pair's two units
+CLEARLY = 30  # a pair names its locus if it is this many times stronger than any one unit
 PROMISING = math.log(0.05)
 
 
@@ -110,7 +111,9 @@ class _Units:
         """The test of a locus's most promising units, named after its best unit or pair."""
         scan, code, pairs = self.scan, self.code, self.pairs(units)
         terms = self.terms(units, pairs, scan.null)
-        best = [*units[:, None], *pairs][int(terms.argmax())]
+        # A strong unit has some partner that adds a little by chance.
+        ranks = torch.cat([terms[: len(units)], terms[len(units) :] - math.log(CLEARLY)])
+        best = [*units[:, None], *pairs][int(ranks.argmax())]
         values, own = code.values(best).sum(0), int(best[0])
         span = slice(int(code.first[best].min()), int(code.last[best].max()) + 1)
         haplotypes, tag = code.haplotypes(best.tolist()), typed_tag(scan, values, span)
