@@ -23,16 +23,19 @@ class Tag:
     explains: bool
 
 
-def typed_tag(scan: Scan, values: Tensor, span: slice) -> Tag:
-    """Among the variants in and near the haplotype's window."""
-    span = slice(max(span.start - BESIDE, 0), span.stop + BESIDE)
-    rows = torch.cat([values[None], scan.panel.genotypes[span]])
+def typed_tag(scan: Scan, values: Tensor, window: slice) -> Tag:
+    """Among the variants of the haplotype's window, and those beside it that are linked to it."""
+    variants = scan.panel.variants[max(window.start - BESIDE, 0) : window.stop + BESIDE]
+    rows = torch.cat([values[None], scan.panel.genotypes[variants]])
     unit, z = unit_residuals(rows, scan.panel.design), scan.null.scores(rows).z.nan_to_num()
     r = unit[1:] @ unit[0]
     left = (z[0] - r * z[1:]).abs() / (1 - r.square()).clamp(min=0.01).sqrt()
-    explains = (r.abs() > max(scan.panel.chance, 0.2)) & ((left < LEFT) | (z[1:].abs() >= z[0].abs()))
-    best = int((z[1:].abs() * explains if explains.any() else r.abs()).argmax())
-    return Tag(span.start + best, float(r[best]) ** 2, bool(explains[best]))
+    explains = (r.abs() > max(1.5 * scan.panel.chance, 0.2)) & (
+        (left < LEFT) | (z[1:].abs() >= z[0].abs())
+    )
+    inside = (variants >= window.start) & (variants < window.stop)
+    best = int((z[1:].abs() * explains if explains.any() else r.abs() + inside).argmax())
+    return Tag(int(variants[best]), float(r[best]) ** 2, bool(explains[best]))
 
 
 def describe(
