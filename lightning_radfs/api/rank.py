@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-import lightning_radfs as radfs
 from lightning_radfs.api.run import read_checkpoint, run
 from lightning_radfs.callbacks.pseudo_sampling import ExtremePseudoSampling
 from lightning_radfs.data.base import FeatureDataModule
@@ -20,6 +19,7 @@ from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.io.tables.options import Source
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.vae import VAE
+from lightning_radfs.pretrained.loading import load_model
 from lightning_radfs.results.run import Results
 
 EPOCHS = 10
@@ -77,7 +77,7 @@ def rank(
     elif data or any(option is not None for option in given):
         raise InputError("With a DataModule, give the labels and other data options to it.")
     if pretrained is not None:
-        start = pretrained if isinstance(pretrained, Autoencoder) else radfs.zoo.load(pretrained)
+        start = pretrained if isinstance(pretrained, Autoencoder) else load_model(pretrained)
         model = start.untrained() if model is None else model
         model.start_from(start, frozen)
     elif frozen:
@@ -124,7 +124,7 @@ def classify(
         path = Path(ranked) / "model.ckpt" if Path(ranked).is_dir() else Path(ranked)
         stages = read_checkpoint(path).get("callbacks", {})
         classifier = stages.get(ExtremePseudoSampling.__name__, {}).get("classifier")
-        model = radfs.zoo.load(path)
+        model = load_model(path)
     if not classifier:
         raise InputError("This model has ranked nothing, so it has no latent classifier.")
     known = pd.DataFrame(model.layout.features)

@@ -12,8 +12,8 @@ from lightning_radfs.data.genotypes import GenotypeDataModule
 from lightning_radfs.data.study import QC, Reading
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.denoising import DenoisingSparseAE
+from lightning_radfs.pretrained.loading import starting_model
 from lightning_radfs.results.run import Results
-from lightning_radfs.zoo.starting import starting_model
 
 
 def select(

@@ -9,10 +9,10 @@ from typing import Any
 from lightning.pytorch import Callback, Trainer
 
 from lightning_radfs.callbacks.optional import optional
+from lightning_radfs.io.tsv import write_table
 from lightning_radfs.options import with_conclusions
 from lightning_radfs.report import folder
 from lightning_radfs.report.summary_statistics import write_summary_statistics
-from lightning_radfs.report.tables import write_table
 from lightning_radfs.risk.score_file import write_scores
 
 RESUME_FILE = "last.ckpt"

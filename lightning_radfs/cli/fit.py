@@ -22,7 +22,7 @@ from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.options import CONFIG_VERSION
-from lightning_radfs.zoo.starting import as_option, starting_model
+from lightning_radfs.pretrained.loading import as_option, starting_model
 
 DESCRIPTION = """Train the ensemble, then select variants or rank features. For example: radfs fit
 --data.genotypes cohort.vcf.gz --data.phenotypes toxicity.csv --data.endpoints '[fibrosis,oedema]'

@@ -9,9 +9,9 @@ from lightning_radfs import zoo
 from lightning_radfs.api.rank import classify
 from lightning_radfs.cli.reading import add_reading, reading_of
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.tsv import write_table
 from lightning_radfs.models.checkpoint import read_checkpoint
 from lightning_radfs.report.folder import whole
-from lightning_radfs.report.tables import write_table
 from lightning_radfs.zoo.prediction import predict
 
 TABLES = ("denoised", "latent", "anomaly", "classes", "alignment")

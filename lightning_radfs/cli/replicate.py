@@ -9,9 +9,9 @@ from lightning_radfs.api.replicate import replicate
 from lightning_radfs.cli.reading import add_reading, reading_of
 from lightning_radfs.data.reading import Reading
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.tsv import write_table
 from lightning_radfs.report.folder import whole
 from lightning_radfs.report.summary import summarise_replication
-from lightning_radfs.report.tables import write_table
 
 FILES = "replication.tsv", "score_performance.tsv"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from lightning_radfs.cli.reading import add_reading, reading_of
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.tsv import write_table
 from lightning_radfs.report.folder import whole
-from lightning_radfs.report.tables import write_table
 from lightning_radfs.risk.new_cohort import apply_scores
 from lightning_radfs.risk.score_file import load_scores
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.zoo.catalogue import card, enter, entries, locate
+from lightning_radfs.pretrained.catalogue import card, enter, entries, locate
 
 
 def main(argv: list[str]) -> None:

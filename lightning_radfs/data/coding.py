@@ -12,7 +12,7 @@ from lightning_radfs.data.values import cell_values, cleaned, grade_of, grades_o
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.tables.cells import as_number, as_word
-from lightning_radfs.io.tables.columns import Rule, parse_rule
+from lightning_radfs.io.tables.columns import EndpointSpec, parse_rule
 
 CASE_WORDS = {"yes", "y", "true", "t", "case", "cases", "affected", "positive", "pos", "present"}
 CASE_WORDS |= {"tumour", "tumor", "cancer", "disease", "diseased", "resistant", "event", "dead"}
@@ -74,7 +74,7 @@ def find_endpoints(
     return found, notes + [f"Not analysed: {problem}" for problem in problems]
 
 
-def yes_no(column: pd.Series, rule: Rule, plink: bool = False) -> tuple[np.ndarray, str]:
+def yes_no(column: pd.Series, rule: EndpointSpec, plink: bool = False) -> tuple[np.ndarray, str]:
     """Each cell as 1, 0 or NaN, and that coding in words. `plink` says that 2 is a case."""
     words, numbers = cell_values(column)
     known = words != ""
@@ -95,7 +95,7 @@ def _each(words: np.ndarray, read: Callable[[str], Any]) -> np.ndarray:
     return np.array([read(word) for word in distinct], object)[codes]
 
 
-def _compare(column: pd.Series, rule: Rule) -> tuple[np.ndarray, str]:
+def _compare(column: pd.Series, rule: EndpointSpec) -> tuple[np.ndarray, str]:
     words, numbers = cell_values(column)
     compare, level = COMPARISONS[rule.sign], as_number(rule.level)
     coding = f"a case has {rule.term} {rule.sign} {rule.level}"

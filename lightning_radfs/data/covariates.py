@@ -26,7 +26,7 @@ DATE_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y")
 
 
 @dataclass(frozen=True)
-class Design:
+class CodedCovariates:
     """Coded covariates: `Study` describes `columns` (its covariates), `factors` and `levels`."""
 
     columns: pd.DataFrame
@@ -40,7 +40,7 @@ def code_covariates(
     reading: TableReading = TableReading(),  # noqa: B008
     ids: pd.Index | None = None,
     cases: np.ndarray | None = None,
-) -> Design:
+) -> CodedCovariates:
     """Numbers as they are and levels as `name=level`, without redundant columns or an intercept.
 
     The table is complete. No level keeps a name that is among `ids`. Matched sets are known by
@@ -69,7 +69,9 @@ def code_covariates(
             f"{len(redundant)} term(s) dropped as constant or determined by the other covariates, "
             f"of: {', '.join(covariates_of(redundant, levels))}."
         )
-    return Design(design.drop(columns=redundant), pd.DataFrame(factors, table.index), levels, notes)
+    return CodedCovariates(
+        design.drop(columns=redundant), pd.DataFrame(factors, table.index), levels, notes
+    )
 
 
 def covariates_of(terms: list[str], levels: dict[str, list[str]]) -> list[str]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from lightning_radfs.data.join import Roster
+from lightning_radfs.data.qc.roster import Roster
 from lightning_radfs.errors import InputError
 
 MIN_OBSERVED = 0.5

@@ -18,7 +18,8 @@ from lightning_radfs.data.expression_qc import (
     usable,
 )
 from lightning_radfs.data.groups import group_codes
-from lightning_radfs.data.join import Roster, Sheets
+from lightning_radfs.data.join import Sheets
+from lightning_radfs.data.qc.roster import Roster
 from lightning_radfs.data.reading import TableReading
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.expression import check_size, on_features, read_expression

@@ -1,7 +1,7 @@
 """Joining endpoints, covariates and groups to a study's samples, on ID."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.data.coding import find_endpoints
-from lightning_radfs.data.covariates import Design, code_covariates
+from lightning_radfs.data.covariates import CodedCovariates, code_covariates
 from lightning_radfs.data.endpoints import Endpoint
 from lightning_radfs.data.kinds import Coder, evident_scale, statuses
-from lightning_radfs.data.qc import Exclusion
+from lightning_radfs.data.qc.roster import Roster
 from lightning_radfs.data.reading import FLAG, TableReading, as_list
 from lightning_radfs.data.values import cell_values, cleaned
 from lightning_radfs.errors import InputError
@@ -28,29 +28,6 @@ from lightning_radfs.io.tables.people import preview, read_people
 from lightning_radfs.options import IN_MEMORY, plain
 
 FORMAT_COLUMNS = ["FID", "SID", "PAT", "MAT", "ID_1"]
-
-
-class Roster:
-    """Who is still in the study, and why the others are not."""
-
-    def __init__(self, samples: pd.Index, notes: list[str]) -> None:
-        self.samples, self.notes = samples, notes
-        self.kept = np.ones(len(samples), dtype=bool)
-        self.exclusions: list[Exclusion] = []
-
-    def drop(self, details: Mapping[Any, str], reason: str) -> None:
-        """Drop people by position. Each is listed once, for the first reason."""
-        for at, detail in details.items():
-            if self.kept[at]:
-                self.kept[at] = False
-                self.exclusions.append(("person", self.samples[at], reason, detail))
-        if not self.kept.any():
-            detail = f" ({self.exclusions[-1][3]})" if self.exclusions[-1][3] else ""
-            raise InputError(f"Nobody is left after dropping people for: {reason}{detail}.")
-
-    def drop_where(self, mask: Any, reason: str) -> None:
-        """Drop the people of a boolean mask."""
-        self.drop(dict.fromkeys(np.flatnonzero(mask), ""), reason)
 
 
 class Sheets:
@@ -174,7 +151,7 @@ class Sheets:
         places = self.coded.index.get_indexer(people)
         return {name: endpoint.take(places) for name, endpoint in self.outcomes.items()}
 
-    def design(self, people: pd.Index) -> Design:
+    def design(self, people: pd.Index) -> CodedCovariates:
         """The coded covariates of some people, who lack none."""
         cases = (self.coded.loc[people] == 1).any(axis=1).to_numpy() if self.endpoints else None
         strangers = [who for kind, who, *_ in self.roster.exclusions if kind == "person"]

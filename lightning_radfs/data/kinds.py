@@ -12,7 +12,7 @@ from lightning_radfs.data.reading import FLAG, TableReading
 from lightning_radfs.data.values import NINES, cell_values, cleaned, grades_of
 from lightning_radfs.data.visits import cells_of, onset
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.tables.columns import Rule, Term, parse_rule
+from lightning_radfs.io.tables.columns import EndpointSpec, Term, parse_rule
 
 FEW_GRADES, MOST_GRADES = 12, 30
 SCALES: dict[str, type[Ranked]] = {kind.kind: kind for kind in (Graded, Continuous)}
@@ -48,7 +48,7 @@ class Coder:
     def _cells(self, term: Term) -> pd.Series:
         return cells_of(term, self.table, self.reading, self.notes)
 
-    def _scale(self, rule: Rule) -> tuple[Endpoint, str]:
+    def _scale(self, rule: EndpointSpec) -> tuple[Endpoint, str]:
         cells = self._cells(rule.term)
         evident = evident_scale(cells, rule.term.summary)
         if not (kind := SCALES.get(rule.kind) or (None if rule.sign else evident)):
@@ -70,7 +70,7 @@ class Coder:
         coding = f"{kind.kind}, from {levels[0]:.4g} to {levels[-1]:.4g}"
         return endpoint, f"{coding}; {endpoint.meaning} counts as affected"
 
-    def _time(self, rule: Rule) -> tuple[Endpoint, str]:
+    def _time(self, rule: EndpointSpec) -> tuple[Endpoint, str]:
         if rule.time is None:
             values = onset(
                 rule.term, self.table, self.reading, self.notes, lambda x: yes_no(x, rule)[0]
@@ -107,7 +107,7 @@ class Coder:
             )
         return grades_of(self._cells(term), f"time({term},...)")
 
-    def _adjusted(self, endpoint: Endpoint, rule: Rule, name: str) -> Endpoint:
+    def _adjusted(self, endpoint: Endpoint, rule: EndpointSpec, name: str) -> Endpoint:
         """With its own covariates, and unknown for whoever lacks one."""
         if rule.term in rule.adjust:
             raise InputError(f"{rule.column!r} cannot be both an endpoint and a covariate.")

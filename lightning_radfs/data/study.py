@@ -12,10 +12,11 @@ from lightning_radfs.data.coding import require_cases
 from lightning_radfs.data.covariates import independent
 from lightning_radfs.data.endpoints import Endpoint
 from lightning_radfs.data.groups import families_in, group_codes, sex_in
-from lightning_radfs.data.join import Roster, Sheets
+from lightning_radfs.data.join import Sheets
 from lightning_radfs.data.kinds import statuses
 from lightning_radfs.data.qc import QC
 from lightning_radfs.data.qc.control import control_quality, dropped_for_rarity
+from lightning_radfs.data.qc.roster import Roster
 from lightning_radfs.data.qc.sex import settle_sex
 from lightning_radfs.data.qc.tally import People
 from lightning_radfs.data.reading import Reading

@@ -15,7 +15,7 @@ SHOWN = 32  # the most variants that the network sees at once
 
 
 class LatentCode:
-    """The `Code` of `stats.sources`, from a fitted ensemble that is shown one locus at a time.
+    """A `Code` from a fitted ensemble that is shown one locus at a time.
 
     The learners trained on controls, so each person's code comes from one that held them out. A
     regression on the other people then turns it into the first learner's units.

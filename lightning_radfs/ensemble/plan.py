@@ -145,7 +145,7 @@ def unseen(model: Model, data: Data, ranks: Ranks, seed: int, splits: Splits | N
     return Waves(model, splits, ranks, *aligned(model.layout, data, ranks.device))
 
 
-class Blocks:
+class PeopleLoader:
     """A loader of `[people, features]` for `predict_step`. No sampler pads or shards it."""
 
     def __init__(self, values: Tensor) -> None:

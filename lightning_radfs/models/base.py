@@ -27,7 +27,7 @@ from lightning_radfs.models.architecture import Architecture
 from lightning_radfs.models.trainer_options import check_monitors, check_trainer
 from lightning_radfs.models.transfer import Transfer
 from lightning_radfs.results.run import Results
-from lightning_radfs.stats.sources import Code
+from lightning_radfs.stats.haplotypes.units import Code
 
 _FITTED = (
     "layout",
@@ -204,7 +204,9 @@ class Autoencoder(Architecture, LightningModule):
         if getattr(self, "layout", None) is None:
             raise InputError("This model is not trained: fit it, or load a checkpoint.")
         if stage == "predict":
-            return plan.Blocks(plan.aligned(self.layout, self._data, torch.device("cpu"))[0][:].T)
+            return plan.PeopleLoader(
+                plan.aligned(self.layout, self._data, torch.device("cpu"))[0][:].T
+            )
         if not self._fitting:
             fit = getattr(self, "engine", None)
             waves = plan.unseen(self, self._data, self.spread, self._seed, fit and fit.splits)

@@ -10,7 +10,7 @@ from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.layers import mlp
 from lightning_radfs.models.warm_start import start_at_components
 from lightning_radfs.stats.haplotypes.code import HaplotypeCode
-from lightning_radfs.stats.sources import Code
+from lightning_radfs.stats.haplotypes.units import Code
 
 
 class DenoisingSparseAE(Autoencoder):

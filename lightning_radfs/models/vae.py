@@ -12,8 +12,8 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.layers import mlp
 from lightning_radfs.models.likelihoods import LIKELIHOODS, LOG_NOISE_FLOOR, Gaussian
-from lightning_radfs.ranking.regression import OPTIMIZERS
 from lightning_radfs.stats.depth import at_common_depth
+from lightning_radfs.stats.optimizers import OPTIMIZERS
 from lightning_radfs.stats.svd import thin_svd
 
 CONTINUOUS_LAYERS = [32]

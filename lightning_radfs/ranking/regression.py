@@ -8,15 +8,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.stats.optimizers import OPTIMIZERS
 from lightning_radfs.stats.ridge_logistic import ridge_logistic
 from lightning_radfs.stats.svd import thin_svd
-
-OPTIMIZERS = {
-    "adam": torch.optim.Adam,
-    "adamw": torch.optim.AdamW,
-    "rmsprop": torch.optim.RMSprop,
-    "sgd": torch.optim.SGD,
-}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.report.tables import write_table
+from lightning_radfs.io.tsv import write_table
 from lightning_radfs.results.haplotypes import write_haplotypes
 from lightning_radfs.results.run import Results
 

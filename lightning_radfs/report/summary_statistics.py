@@ -13,8 +13,8 @@ import yaml
 
 from lightning_radfs import __version__
 from lightning_radfs.io.chromosomes import chromosome
+from lightning_radfs.io.tsv import defused
 from lightning_radfs.report.formats import file_names
-from lightning_radfs.report.tables import defused
 from lightning_radfs.results.run import Results
 from lightning_radfs.results.selection import Selection
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from lightning_radfs.risk.model import RiskModel, list_terms
+from lightning_radfs.results.risk_model import RiskModel, list_terms
 from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 
 VARIANT_FIELDS = ["variant", "chrom", "pos", "effect_allele", "other_allele"]

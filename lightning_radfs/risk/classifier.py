@@ -13,8 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.results.risk_model import list_terms
 from lightning_radfs.risk.fitting import MAX_VARIANTS, fit_risk
-from lightning_radfs.risk.model import list_terms
 from lightning_radfs.risk.recipe import Method, Recipe
 
 _MAX_CATEGORIES = 32

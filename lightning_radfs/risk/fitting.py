@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from lightning_radfs.risk.itemsets import (
+from lightning_radfs.results.risk_model import RiskModel, fill_missing
+from lightning_radfs.risk.recipe import Recipe
+from lightning_radfs.risk.regression import COVARIATE_SD, INTERCEPT_SD, PUBLISHED_SD, Regression
+from lightning_radfs.risk.stepwise import stepwise
+from lightning_radfs.stats.itemsets import (
     Itemset,
     Miner,
     carriage,
@@ -10,10 +14,6 @@ from lightning_radfs.risk.itemsets import (
     list_items,
     relevant_and_diverse,
 )
-from lightning_radfs.risk.model import RiskModel, fill_missing
-from lightning_radfs.risk.recipe import Recipe
-from lightning_radfs.risk.regression import COVARIATE_SD, INTERCEPT_SD, PUBLISHED_SD, Regression
-from lightning_radfs.risk.stepwise import stepwise
 
 MAX_VARIANTS = 500
 

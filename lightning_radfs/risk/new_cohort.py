@@ -17,8 +17,8 @@ from lightning_radfs.io.tables.columns import parse_term
 from lightning_radfs.io.tables.options import Source
 from lightning_radfs.io.tables.people import read_people
 from lightning_radfs.results.risk import Score
+from lightning_radfs.results.risk_model import OUTPUTS
 from lightning_radfs.risk.haplotypes import dosages_of, needed_variants
-from lightning_radfs.risk.model import OUTPUTS
 from lightning_radfs.risk.units import check_units
 
 MIN_CALLED = 0.5

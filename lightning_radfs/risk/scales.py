@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from lightning_radfs.data.endpoints import Ranked
+from lightning_radfs.results.risk_model import RiskModel
 from lightning_radfs.risk.fitting import fit_risk
-from lightning_radfs.risk.model import RiskModel
 from lightning_radfs.risk.recipe import Recipe
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 from lightning_radfs import __version__
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import open_text
-from lightning_radfs.report.tables import write_table
+from lightning_radfs.io.tsv import write_table
 from lightning_radfs.results.risk import VARIANT_FIELDS, Risk, Score
-from lightning_radfs.risk.model import OUTPUTS, RiskModel
+from lightning_radfs.results.risk_model import OUTPUTS, RiskModel
 from lightning_radfs.risk.pgs_catalog import write_pgs
 from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 

@@ -6,13 +6,13 @@ from math import comb, log
 import numpy as np
 from scipy.special import expit
 
-from lightning_radfs.risk.itemsets import (
+from lightning_radfs.risk.regression import LARGE_SD, RULE_SD, Regression
+from lightning_radfs.stats.itemsets import (
     Itemset,
     Miner,
     carriage,
     information,
 )
-from lightning_radfs.risk.regression import LARGE_SD, RULE_SD, Regression
 from lightning_radfs.stats.ridge_logistic import Posterior
 
 

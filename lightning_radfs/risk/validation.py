@@ -9,9 +9,9 @@ from scipy.special import expit
 from lightning_radfs.data.endpoints import Ranked, with_pool
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
+from lightning_radfs.results.risk_model import OUTPUTS
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.risk.haplotypes import selected_haplotypes
-from lightning_radfs.risk.model import OUTPUTS
 from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.scores import fit_score, predict, selected_variants
 from lightning_radfs.stats import concordance, performance

@@ -23,10 +23,11 @@ from lightning_radfs.selection.scores import scan_scores
 from lightning_radfs.selection.specificity import specificity
 from lightning_radfs.selection.stability import stability
 from lightning_radfs.stats.endpoints import ANY
+from lightning_radfs.stats.haplotypes.units import Code
 from lightning_radfs.stats.ld import EffectiveTests
 from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.products import fast_products
-from lightning_radfs.stats.sources import Code, Reconstruction, Spread, serially
+from lightning_radfs.stats.sources import Reconstruction, Spread, serially
 
 # `any` gives this share of its error rate to the endpoints' own hits, and the rest to the pool.
 BORROWED = 0.1

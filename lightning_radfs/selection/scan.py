@@ -12,11 +12,11 @@ from lightning_radfs.data.rare import RareSets
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.network import LocalNetwork
 from lightning_radfs.selection.sets import SetTests
+from lightning_radfs.stats.haplotypes.units import Code
 from lightning_radfs.stats.ld import EffectiveTests
 from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import Panel
-from lightning_radfs.stats.sources import Code
 
 FOCUS = 512
 ACCURATE_TESTS = 200

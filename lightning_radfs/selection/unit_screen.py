@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from lightning_radfs.stats.haplotypes.units import Code
 from lightning_radfs.stats.nulls.base import NullModel
-from lightning_radfs.stats.sources import Code
 
 ATTAINABLE = 4.0  # a direction is tested if the unit's carriers could give this score
 SPARSE = 0.2  # the most carriers, as a share, of a unit that is tested in pairs

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lightning_radfs.zoo.catalogue import card, entries, locate
+from lightning_radfs.pretrained.catalogue import card, entries, locate
 
 if TYPE_CHECKING:
     from lightning_radfs.models.base import Autoencoder
@@ -23,9 +23,6 @@ def load(source: str | Path, sha256: str | None = None) -> "Autoencoder":
         source: A zoo name, a checkpoint, a folder that holds `model.ckpt`, or a URL.
         sha256: The checkpoint's SHA-256. A URL needs one, here or as `URL#sha256=...`.
     """
-    path = locate(source, sha256)
-    from lightning_radfs.zoo.checkpoints import load_model
+    from lightning_radfs.pretrained.loading import load_model
 
-    model = load_model(path)
-    model.source = str(source) + (f"#sha256={sha256}" if "://" in str(source) and sha256 else "")
-    return model
+    return load_model(source, sha256)

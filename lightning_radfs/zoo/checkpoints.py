@@ -1,4 +1,4 @@
-"""A model from its checkpoint, and a model to a checkpoint with its card."""
+"""A trained model to a checkpoint with its card."""
 
 import tempfile
 from dataclasses import dataclass
@@ -10,10 +10,7 @@ import yaml
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples
 from lightning_radfs.models.base import Autoencoder
-from lightning_radfs.models.checkpoint import read_checkpoint
-from lightning_radfs.models.denoising import DenoisingSparseAE
-from lightning_radfs.models.vae import VAE
-from lightning_radfs.zoo.catalogue import digest
+from lightning_radfs.pretrained.download import digest
 
 
 @dataclass(frozen=True)
@@ -28,24 +25,6 @@ class Card:
     training: dict[str, Any]
     benefit: str
     limits: str
-
-
-def load_model(path: Path) -> Autoencoder:
-    """The class is one that is already imported, never one that the file asks for."""
-    checkpoint = read_checkpoint(path)
-    name = checkpoint.get("radfs_model")
-    known: list[Any] = [DenoisingSparseAE, VAE, *reversed(_subclasses(Autoencoder))]
-    model_class = next((kind for kind in known if kind.__name__ == name), None)
-    if model_class is None:
-        raise InputError(
-            f"{path} holds a {name!r}, which is not imported. If you trust that class, import "
-            "it first, or name it with --model."
-        )
-    return model_class.restored(checkpoint)
-
-
-def _subclasses(parent: Any) -> list[Any]:
-    return [kind for child in parent.__subclasses__() for kind in (child, *_subclasses(child))]
 
 
 def check_free(path: Path) -> None:

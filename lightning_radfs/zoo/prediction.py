@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from lightning_radfs.callbacks.trainer import hushed, make_trainer
-from lightning_radfs.ensemble.plan import Blocks
+from lightning_radfs.ensemble.plan import PeopleLoader
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import Alignment, align
 from lightning_radfs.io.expression import on_features, read_expression
@@ -83,7 +83,7 @@ def predict(
         notes += [f"{absent.sum():,} were absent ({examples(names[absent])})."] * bool(absent.any())
     with hushed():
         trainer = make_trainer({"enable_progress_bar": False}, [])
-        parts: Any = trainer.predict(model, Blocks(torch.tensor(values, dtype=torch.float32)))
+        parts: Any = trainer.predict(model, PeopleLoader(torch.tensor(values, dtype=torch.float32)))
     denoised, latent, errors = (
         torch.cat([part[name] for part in parts]).numpy()
         for name in ("denoised", "latent", "anomaly")

@@ -14,7 +14,7 @@ import lightning_radfs as radfs
 from lightning_radfs.api.run import run
 from lightning_radfs.cli.main import main
 from lightning_radfs.io.genotypes import read_genotypes
-from lightning_radfs.report.tables import write_table
+from lightning_radfs.io.tsv import write_table
 from lightning_radfs.shipped_files import shipped
 from tests.engine.parts import ROOT, Lenient, assert_finds_the_demo, command, linked, weights
 

@@ -7,9 +7,8 @@ from scipy.special import expit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from lightning_radfs.risk import itemsets
 from lightning_radfs.risk.validation import assign_folds
-from lightning_radfs.stats import performance
+from lightning_radfs.stats import itemsets, performance
 from lightning_radfs.stats.ridge_logistic import ridge_logistic
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from lightning_radfs import DenoisingSparseAE, InputError, zoo
-from lightning_radfs.zoo import catalogue, download
+from lightning_radfs.pretrained import catalogue, download
 
 LOADERS = [zoo.load, DenoisingSparseAE.load_from_checkpoint]
 

@@ -10,8 +10,9 @@ import torch
 
 import lightning_radfs as radfs
 from lightning_radfs.cli.main import main
+from lightning_radfs.pretrained import catalogue
 from lightning_radfs.shipped_files import shipped
-from lightning_radfs.zoo import catalogue, recipes
+from lightning_radfs.zoo import recipes
 
 NAMES = radfs.zoo.available()
 

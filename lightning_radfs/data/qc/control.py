@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lightning_radfs.data.join import Roster
 from lightning_radfs.data.qc import QC
 from lightning_radfs.data.qc.duplicates import find_duplicates, informative
+from lightning_radfs.data.qc.roster import Roster
 from lightning_radfs.data.qc.tally import People, person_call_rates, tally
 from lightning_radfs.data.qc.variants import LOW_COUNT, LOW_FREQUENCY, check_variants
 from lightning_radfs.io.chromosomes import coded_as

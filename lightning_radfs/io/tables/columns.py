@@ -30,7 +30,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Rule:
+class EndpointSpec:
     """How columns give an endpoint.
 
     Attributes:
@@ -75,7 +75,7 @@ def rejoined(specs: Iterable[object]) -> list[str]:
     return whole
 
 
-def parse_rule(spec: str, columns: Iterable[str]) -> Rule:
+def parse_rule(spec: str, columns: Iterable[str]) -> EndpointSpec:
     """Read an endpoint as docs/endpoints.md spells it, after an optional `name:`."""
     spec, columns = str(spec).strip(), list(columns)
     found = COMPARISON.fullmatch(spec)
@@ -88,12 +88,12 @@ def parse_rule(spec: str, columns: Iterable[str]) -> Rule:
     return replace(_parse_body(body, columns), spec=spec, name=name, adjust=adjust)
 
 
-def _parse_body(body: str, columns: list[str]) -> Rule:
+def _parse_body(body: str, columns: list[str]) -> EndpointSpec:
     function, inner = _call(body, columns)
     if function == "plink":
-        return Rule(body, parse_term(inner, columns), "plink")
+        return EndpointSpec(body, parse_term(inner, columns), "plink")
     if function in ("graded", "continuous"):
-        return Rule(body, parse_term(inner, columns), kind=function)
+        return EndpointSpec(body, parse_term(inner, columns), kind=function)
     if function == "time":
         time, comma, event = (part.strip() for part in inner.partition(","))
         if not (time and comma and event):
@@ -102,10 +102,12 @@ def _parse_body(body: str, columns: list[str]) -> Rule:
     if function == "onset":
         if not (found := COMPARISON.fullmatch(inner)):
             raise InputError(f"{body!r} needs a grade to reach, as in 'onset({inner}>=2)'.")
-        return Rule(body, _visits(function, found[1], columns), found[2], found[3], kind="time")
+        return EndpointSpec(
+            body, _visits(function, found[1], columns), found[2], found[3], kind="time"
+        )
     if body not in columns and (found := COMPARISON.fullmatch(body)):
-        return Rule(body, parse_term(found[1], columns), found[2], found[3].strip("'\""))
-    return Rule(body, parse_term(body, columns))
+        return EndpointSpec(body, parse_term(found[1], columns), found[2], found[3].strip("'\""))
+    return EndpointSpec(body, parse_term(body, columns))
 
 
 def parse_term(text: str, columns: list[str]) -> Term:

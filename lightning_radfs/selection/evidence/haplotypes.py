@@ -18,9 +18,9 @@ from lightning_radfs.selection.haplotype_hits import describe, typed_tag
 from lightning_radfs.selection.locus_test import LocusTest
 from lightning_radfs.selection.scan import Scan
 from lightning_radfs.selection.unit_screen import UnitScreen
+from lightning_radfs.stats.haplotypes.units import Code
 from lightning_radfs.stats.missing import centred
 from lightning_radfs.stats.nulls.base import NullModel
-from lightning_radfs.stats.sources import Code
 
 IN_PAIRS = 0.35  # the part of this evidence's share that pairs of units get
 ANCHORS, UNITS, PAIRS = 2000, 32, 32  # the most that get an accurate test: in all, and at a locus

@@ -20,7 +20,7 @@ BATCH_VALUES = 2**20
 
 
 class HaplotypeCode:
-    """The `Code` of `stats.sources`, in which a unit is the number of copies of one haplotype.
+    """A `Code` in which a unit is the number of copies of one haplotype.
 
     Args:
         genotypes: Everyone's dosages.

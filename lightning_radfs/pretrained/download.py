@@ -1,5 +1,6 @@
 """Checkpoints from URLs, kept in a cache under their hash."""
 
+import hashlib
 import os
 import tempfile
 from http.client import HTTPException
@@ -7,10 +8,15 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.zoo.catalogue import digest
 
 MAX_BYTES = 2_000_000_000
 TIMEOUT_SECONDS = 60
+
+
+def digest(path: Path) -> str:
+    """A file's SHA-256."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def download(url: str, sha256: str) -> Path:

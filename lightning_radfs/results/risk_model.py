@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from lightning_radfs.risk.itemsets import Itemset, carriage, genotype_shares
+from lightning_radfs.stats.itemsets import Itemset, carriage, genotype_shares
 
 # For each kind of endpoint, the column that a score fills, and how its sum becomes that.
 OUTPUTS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {

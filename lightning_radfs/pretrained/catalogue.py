@@ -1,12 +1,12 @@
 """The manifest of the shipped models, and the checked file behind a name, path or URL."""
 
-import hashlib
 import json
 import re
 from pathlib import Path
 from typing import Any
 
 from lightning_radfs.errors import InputError
+from lightning_radfs.pretrained.download import digest, download
 from lightning_radfs.shipped_files import shipped
 
 MANIFEST = "manifest.json"
@@ -32,12 +32,6 @@ def card(name: str) -> str:
     return (shipped("zoo") / f"{name}.md").read_text("utf-8")
 
 
-def digest(path: Path) -> str:
-    """A file's SHA-256."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
 def locate(source: str | Path, sha256: str | None = None) -> Path:
     """The local checkpoint of a zoo name, path or URL, checked against every hash known for it."""
     hashes = [sha256.lower()] if sha256 else []
@@ -45,8 +39,6 @@ def locate(source: str | Path, sha256: str | None = None) -> Path:
         path = shipped("zoo") / f"{source}.ckpt"
         hashes.append(entries()[source]["sha256"])
     elif isinstance(source, str) and "://" in source:
-        from lightning_radfs.zoo.download import download
-
         url, *fragments = source.split("#sha256=")
         hashes += [fragment.lower() for fragment in fragments]
         if not hashes or not re.fullmatch("[0-9a-f]{64}", hashes[0]):

@@ -1,0 +1,1 @@
+"""Finding and loading a trained model, by zoo name, path or URL."""
