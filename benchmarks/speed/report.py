@@ -38,7 +38,14 @@ def made_up_results(variants, endpoints, hits=10, people=600):
         frequency_controls=0.2,
         specificity="own",
         stability=0.9,
+        test="single",
+        neg_log10_p=lambda rows: -np.log10(rows.p_single),
+        neg_log10_p_test=lambda rows: rows.neg_log10_p,
+        genotypes_cases="30;24;6",
+        genotypes_controls="345;173;22",
+        imputation_r2=0.93,
     )
+    loci = table.assign(start=table.pos, end=table.pos, name=table.variant)[table.selected]
     top = table.loc[table.selected, ["endpoint", "variant"]].groupby("endpoint").head(3)
     tested = {"p_adjusted": 1e-4, "p_interaction_adjusted": 0.01, "interaction": True}
     pairs = top.assign(kind="pair", partners="rs1", **tested)
@@ -54,6 +61,8 @@ def made_up_results(variants, endpoints, hits=10, people=600):
         "fwer",
         0.05,
         variants=list(genome.variant),
+        loci=loci,
+        endpoints=pd.DataFrame({"level": 0.05 / variants}, names),
     )
     history = [
         (epoch, split, metric, 1 / (1 + epoch))

@@ -134,6 +134,7 @@ class KSDeltaSelection(Stage):
             results[UNION] = published.union(results, self.rule.alpha)
         tables = Tables(study.cohort.variants, analysis, results, pl_module.spread)
         notes = [note for result in results.values() for note in result.notes]
+        kinds = list(dict.fromkeys(kind for result in results.values() for kind in result.kinds))
         selection = Selection(
             table := tables.variants(),
             tables.interactions(self.rule.alpha),
@@ -155,6 +156,8 @@ class KSDeltaSelection(Stage):
                 k: (int(n.cases.sum()), int(n.controls.sum())) for k, n in analysis.nulls.items()
             },
             endpoints=tables.endpoints(),
+            evidence=kinds,
+            network_evidence=[k.name for k in self.rule.evidence if k.learned and k.name in kinds],
             adjusted=[
                 *self.condition,
                 *(f"PC{k + 1}" for k in range(analysis.fitted_components)),

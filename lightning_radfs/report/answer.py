@@ -1,14 +1,19 @@
 """What a run found, in plain words."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lightning_radfs.report import highlights
+from lightning_radfs.report.cohort import groups_of
 from lightning_radfs.report.formats import counted, decimal, percent
 from lightning_radfs.report.measures import with_effect
 from lightning_radfs.results.selection import Selection
+
+WHOLE = "gene", "haplotype"  # The kinds of hit that are not one variant.
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Finding:
     n_controls: int
     found: bool
     text: str
+    groups: tuple[str, str] = ("cases", "controls")
 
 
 @dataclass(frozen=True)
@@ -45,32 +51,52 @@ def _outcomes(names: list[str]) -> str:
 
 def of_selection(selection: Selection, endpoints: pd.DataFrame) -> Answer:
     """Which variants matter, or what the study could have seen."""
-    hits = highlights.hits(selection)
+    hits, loci = highlights.hits(selection), highlights.loci(selection)
     names = highlights.tested(selection)
     findings = []
     for name in names:
         status = endpoints[name] if name in endpoints else endpoints.max(axis=1)
-        own = hits[hits.endpoint == name]
-        text = _found(own) if len(own) else _not_found(selection, name)
-        counts = selection.counts.get(name) or (int((status == 1).sum()), int((status == 0).sum()))
-        findings.append(Finding(name, *counts, len(own) > 0, text))
+        own = loci[loci.endpoint == name]
+        text = (
+            _found(own, int((hits.endpoint == name).sum()))
+            if len(own)
+            else _not_found(selection, name)
+        )
+        sizes = selection.counts.get(name) or (int((status == 1).sum()), int((status == 0).sum()))
+        finding = Finding(name, *sizes, len(own) > 0, text)
+        if (kind := selection.kinds.get(name, "binary")) != "binary":
+            finding = replace(finding, groups=groups_of(kind))
+        findings.append(finding)
 
-    trusted = selection.method == "calibrated"
-    count = hits.variant.nunique()
-    verb = f"{'is' if count == 1 else 'are'} associated with" if trusted else "picked for"
+    calibrated = selection.method == "calibrated"
+    wholes = loci[loci.evidence.isin(WHOLE)].drop_duplicates("name")
+    counts = Counter([*["variant"] * hits.variant.nunique(), *map(_noun, wholes.itertuples())])
+    count = counts.total()
+    verb = f"{'is' if count == 1 else 'are'} associated with" if calibrated else "picked for"
     headline = "Nothing was found: no variant passed the threshold."
     if count:
         outcomes = _outcomes([finding.endpoint for finding in findings if finding.found])
-        headline = f"{counted(count, 'variant')} {verb} {outcomes}."
+        headline = f"{listed([counted(n, noun) for noun, n in counts.items()])} {verb} {outcomes}."
+    trusted = calibrated and not selection.caveats
     return Answer(headline, _assurance(selection, len(names), count), findings, trusted)
 
 
-def _found(hits: pd.DataFrame) -> str:
-    leads = highlights.leads(hits)
-    if len(leads) == len(hits):
-        return f"{counted(len(hits), 'variant')}: {listed(list(hits.variant))}."
-    clumps = counted(len(leads), "LD clump")
-    return f"{counted(len(hits), 'variant')} in {clumps}, led by {listed(list(leads.variant))}."
+def _noun(locus: Any) -> str:
+    """Without an annotation, a set of rare variants is a window and not a gene."""
+    is_window = locus.evidence == "gene" and not locus.nearest_genes
+    return "rare-variant window" if is_window else locus.evidence
+
+
+def _found(loci: pd.DataFrame, variants: int) -> str:
+    def named(locus: Any) -> str:
+        if locus.evidence == "gene":
+            return f"rare variants of {locus.name}"
+        name = f"a haplotype at {locus.lead}" if locus.evidence == "haplotype" else locus.lead
+        return f"{name} ({locus.nearest_genes.replace(';', ', ')})" if locus.nearest_genes else name
+
+    count = "1 locus" if len(loci) == 1 else f"{len(loci):,} loci"
+    within = f", with {counted(variants, 'selected variant')}" * (variants > len(loci))
+    return f"{count}{within}: {listed([named(locus) for locus in loci.itertuples()])}."
 
 
 def _not_found(selection: Selection, endpoint: str) -> str:

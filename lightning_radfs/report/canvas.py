@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -17,6 +18,7 @@ INK, GREY, PALE = "#1f2933", "#8793a0", "#d5dbe1"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
 CONTROL, CASE = COLOURS[:2]
 MAX_PANELS = len(COLOURS)
+_MAX_VECTOR_POINTS = 1000
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -128,6 +130,16 @@ def key(figure: Figure, entries: dict[str, dict[str, Any]], columns: int = 6) ->
 def dot(colour: str, marker: str = "o", size: float = 5, **style: Any) -> dict[str, Any]:
     """The style of markers without a line."""
     return {"color": colour, "marker": marker, "markersize": size, "linestyle": "", **style}
+
+
+def scatter(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
+    """Draw one of the points that would cover each other, and as pixels if many remain."""
+    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
+    if len(x) > _MAX_VECTOR_POINTS:
+        cells = np.round(1200 * x / (np.ptp(x) or 1)) * 1000 + np.round(150 * y / (np.ptp(y) or 1))
+        kept = np.unique(cells, return_index=True)[1]
+        x, y = x[kept], y[kept]
+    axes.plot(x, y, rasterized=len(x) > _MAX_VECTOR_POINTS, markeredgewidth=0, **style)
 
 
 def to_svg(figure: Figure) -> bytes:

@@ -39,7 +39,11 @@ def p_value(p: float) -> str:
     if p < 1e-300:
         return "<10⁻³⁰⁰"
     digits, exponent = f"{p:.1e}".split("e")
-    return f"{digits}×10{str(int(exponent)).translate(str.maketrans('-0123456789', '⁻⁰¹²³⁴⁵⁶⁷⁸⁹'))}"
+    return _scientific(digits, int(exponent))
+
+
+def _scientific(digits: str, exponent: int) -> str:
+    return f"{digits}×10{str(exponent).translate(str.maketrans('-0123456789', '⁻⁰¹²³⁴⁵⁶⁷⁸⁹'))}"
 
 
 def percent(share: float) -> str:
@@ -71,3 +75,25 @@ def file_names(endpoints: list[str]) -> dict[str, str]:
             name += "_"
         names[endpoint] = name
     return names
+
+
+def p_of_height(height: float) -> str:
+    """A p-value from its −log₁₀, however small.
+
+    >>> p_of_height(2), p_of_height(411.5)
+    ('0.010', '3.2×10⁻⁴¹²')
+    """
+    if not 300 < height < math.inf:
+        return p_value(10.0**-height)
+    digits, exponent = f"{10 ** (-height % 1):.1e}".split("e")
+    return _scientific(digits, math.floor(-height) + int(exponent))
+
+
+def place(chrom: str, start: int, end: int) -> str:
+    """A position, or a stretch."""
+    return MISSING if not start else f"{chrom}:{start:,}" + f"–{end:,}" * (end > start)
+
+
+def share(count: float, total: int) -> str:
+    """A count, with its share of a total."""
+    return f"{decimal(count, 0)} ({percent(count / max(total, 1))})"

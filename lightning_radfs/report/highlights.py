@@ -5,6 +5,9 @@ import pandas as pd
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.stats.endpoints import UNION
 
+_LOCUS_WORDS = "test", "nearest_genes", "credible_set_sizes", "heterogeneity_by", "haplotype"
+_LOCUS_NUMBERS = "gene_distance", "p_heterogeneity"
+
 
 def best_of_each(rows: pd.DataFrame, total: int) -> pd.DataFrame:
     """At most `total` rows in their own order, the endpoints taking turns."""
@@ -23,6 +26,15 @@ def hits(selection: Selection) -> pd.DataFrame:
     """The selected rows of the tested endpoints."""
     rows = selection.table[selection.table.selected]
     return rows[rows.endpoint.isin(tested(selection))]
+
+
+def loci(selection: Selection) -> pd.DataFrame:
+    """The selected loci of the tested endpoints, with every column that the page reads."""
+    rows = selection.loci
+    rows = rows[rows.selected & rows.endpoint.isin(tested(selection))]
+    absent = [name for name in (*_LOCUS_WORDS, *_LOCUS_NUMBERS) if name not in rows]
+    rows = rows.reindex(columns=[*rows, *absent]).astype(dict.fromkeys(_LOCUS_WORDS, object))
+    return rows.assign(**{name: rows[name].where(rows[name].notna(), "") for name in _LOCUS_WORDS})
 
 
 def leads(rows: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,20 @@ MODELS = {
     "by least squares once far outliers had been pulled in.",
     "time": "Times to an event were fitted by Cox regression, with Efron's rule for ties.",
 }
+EVIDENCE = {
+    "single": "each variant's dosage",
+    "recessive": "recessive effects",
+    "dominant": "dominant effects",
+    "genotypic": "any difference among genotypes",
+    "gene": "sets of rare variants (burden and SKAT)",
+    "haplotype": "haplotypes",
+    "pair": "pairs of variants",
+    "triple": "triples of variants",
+    "pattern": "longer patterns of alleles",
+    "gxe": "effects that change with a covariate",
+    "ks": "raised reconstruction errors",
+    "anomaly": "variants among poorly reconstructed people",
+}
 
 
 def with_effect(rows: pd.DataFrame) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from lightning_radfs import __version__
 from lightning_radfs.report import (
     answer,
     canvas,
+    cohort,
     formats,
     highlights,
     hit_plots,
@@ -21,6 +22,7 @@ from lightning_radfs.report import (
     outcome_plots,
     performance_plots,
     ranking_section,
+    region_plots,
     scan_plots,
     study_plots,
 )
@@ -30,7 +32,7 @@ from lightning_radfs.risk.pgs_catalog import obstacle
 
 Figures = Iterator[tuple[str, Figure]]
 
-_TABLE_ROWS, _FIGURE_ROWS = 100, 24
+_TABLE_ROWS, _FIGURE_ROWS, _REGIONS = 100, 24, 12
 _LIBRARIES = "lightning", "torch", "numpy", "scipy", "pandas"
 
 
@@ -47,6 +49,7 @@ def write_report(results: Results, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["described"] = lambda kind: measures.EVIDENCE.get(kind, kind)
     page = templates.get_template("page.html").render(
         results=results,
         who=who,
@@ -55,6 +58,8 @@ def write_report(results: Results, folder: Path) -> None:
         numbered=[],
         show=formats,
         measures=measures,
+        listed=answer.listed,
+        max_regions=_REGIONS,
         max_panels=canvas.MAX_PANELS,
         version=__version__,
         libraries={"Python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
@@ -74,6 +79,10 @@ def _content(results: Results) -> dict[str, Any]:
     if selection := results.selection:
         answers.append(answer.of_selection(selection, results.endpoints))
         tables["hits"] = measures.with_effect(highlights.leads(highlights.hits(selection)))
+        tables["loci"] = loci = highlights.loci(selection)
+        tables["haplotypes"] = loci[loci.haplotype != ""]
+        if len(sets := selection.gene_tests):
+            tables["genes"] = sets[sets.selected]
         tables["groups"] = highlights.variant_groups(selection)
     if ranking := results.ranking:
         answers.append(ranking_section.answer(ranking))
@@ -85,6 +94,7 @@ def _content(results: Results) -> dict[str, Any]:
                 unexported.setdefault(reason, []).append(name)
     tables = {name: rows for name, rows in tables.items() if len(rows)}
     return {
+        **(_selection_words(results, results.selection) if results.selection else {}),
         "answers": answers,
         "unexported": unexported,
         "totals": {name: len(rows) for name, rows in tables.items()},
@@ -95,6 +105,21 @@ def _content(results: Results) -> dict[str, Any]:
     }
 
 
+def _selection_words(results: Results, selection: Selection) -> dict[str, Any]:
+    heights = selection.table[["endpoint", "neg_log10_p"]].groupby("endpoint", sort=False)
+    scaled = set(selection.kinds.values()) - {"binary"}
+    return {
+        "cohort": cohort.cohort_table(results),
+        "counts": selection.counts,
+        "groups": cohort.groups_of(min(scaled, default="binary")),
+        "inflation": [
+            f"{scan_plots.inflation(rows):.2f} for {name}"
+            for name, rows in heights
+            if name in selection.counts
+        ],
+    }
+
+
 def _figures(results: Results, who: str, unit: str) -> Figures:
     yield "flow", study_plots.flow(results, who, unit)
     if results.endpoints.shape[1] > 1:
@@ -102,6 +127,8 @@ def _figures(results: Results, who: str, unit: str) -> Figures:
     if len(results.history):
         yield "training", study_plots.training(results.history)
     if results.selection:
+        if len(results.selection.ancestry):
+            yield "ancestry", study_plots.ancestry(results.selection.ancestry, results.endpoints)
         yield from _selection_figures(results.selection)
     if results.ranking:
         yield from ranking_section.figures(results.ranking)
@@ -112,8 +139,8 @@ def _figures(results: Results, who: str, unit: str) -> Figures:
 
 
 def _selection_figures(selection: Selection) -> Figures:
-    hits = highlights.hits(selection)
-    found = set(hits.endpoint)
+    hits, loci = highlights.hits(selection), highlights.loci(selection)
+    found = set(loci.endpoint)
     names = highlights.tested(selection)
     first = sorted(names, key=lambda name: name not in found)[: canvas.MAX_PANELS]
     table, rows = selection.table, selection.table.groupby("endpoint").indices
@@ -121,8 +148,13 @@ def _selection_figures(selection: Selection) -> Figures:
     drawn = table[scan_plots.COLUMNS]
     scans = {name: drawn.take(rows[name]) for name in names if name in first}
     if table.p_single.notna().any():
-        yield "manhattan", scan_plots.manhattan(scans, selection.variants)
+        levels, wholes = selection.endpoints.level.to_dict(), loci[loci.evidence.isin(answer.WHOLE)]
+        yield "manhattan", scan_plots.manhattan(scans, selection.variants, levels, wholes)
         yield "qq", scan_plots.qq(scans)
+    if len(near := selection.regions):
+        mapped = loci.merge(near[["endpoint", "lead"]].drop_duplicates()).drop_duplicates("lead")
+        mapped = highlights.best_of_each(mapped, _REGIONS)
+        yield "regions", region_plots.regions(mapped, near, selection.region_genes)
     limits = measures.with_effect(selection.detectable)
     if len(limits := limits[measures.is_ratio(limits.measure)]):
         drawn = {name: limits[limits.endpoint == name] for name in scans}

@@ -78,3 +78,19 @@ def training(history: pd.DataFrame) -> Figure:
     shown = [splits[split] for split in history.split.unique()]
     canvas.key(figure, {label: {"color": colour} for label, colour in shown})
     return figure
+
+
+def ancestry(components: pd.DataFrame, endpoints: pd.DataFrame) -> Figure:
+    """People on the first two principal components. Those with any endpoint are drawn last."""
+    figure, (axes,) = canvas.panels(HALF, 2.9, top=0.3)
+    x, y, affected = *components.to_numpy().T, (endpoints == 1).any(axis=1).to_numpy()
+    styles = {
+        "unaffected": canvas.dot(CONTROL, size=3, alpha=0.5),
+        "affected": canvas.dot(CASE, size=3),
+    }
+    for people, style in zip((~affected, affected), styles.values(), strict=True):
+        order = np.argsort(x[people])  # The file's order of people must not show in the figure.
+        canvas.scatter(axes, x[people][order], y[people][order], **style)
+    axes.set(xlabel="First principal component", ylabel="Second principal component")
+    canvas.key(figure, styles)
+    return figure

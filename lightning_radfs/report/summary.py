@@ -20,10 +20,9 @@ def summarise(results: Results) -> str:
         answers.append(ranking_section.answer(results.ranking))
     for found in answers:
         lines += ["", found.headline, found.assurance]
-        lines += [
-            f"  {row.endpoint} ({row.n_cases:,} cases, {row.n_controls:,} controls): {row.text}"
-            for row in found.findings
-        ]
+        for row in found.findings:
+            sizes = f"{row.n_cases:,} {row.groups[0]}, {row.n_controls:,} {row.groups[1]}"
+            lines.append(f"  {row.endpoint} ({sizes}): {row.text}")
     return "\n".join(lines)
 
 

@@ -101,6 +101,9 @@ def _metadata(results: Results, selection: Selection, endpoint: str) -> dict[str
     if about.binary:
         sample |= {"case_count": cases, "control_count": controls}
     scale = "the change in the endpoint" if about.measure == "beta" else f"the log {about.measure}"
+    notes = f"beta is {scale} for each copy of the effect allele."
+    if endpoint not in selection.kinds:
+        notes += " It compares people with any endpoint; the p-value is of all endpoints pooled."
     return {
         "date_metadata_last_modified": datetime.date.today(),
         "trait_description": [endpoint],
@@ -110,7 +113,7 @@ def _metadata(results: Results, selection: Selection, endpoint: str) -> dict[str
         "file_type": "GWAS-SSF v1.0",
         "analysis_software": f"lightning_radfs {__version__}",
         "adjusted_covariates": [str(name) for name in (*results.covariates, *selection.adjusted)],
-        "author_notes": f"beta is {scale} for each copy of the effect allele.",
+        "author_notes": notes,
         "is_harmonised": False,
         "is_sorted": True,
     }

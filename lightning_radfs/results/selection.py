@@ -49,6 +49,8 @@ class Selection:
         counts: The cases and non-cases that each endpoint's tests compared.
         endpoints: Indexed by endpoint. Columns: `measure` (what an effect is), `binary` and
             `level`, the p-value that makes a single variant a hit.
+        evidence: The kinds that applied to any endpoint.
+        network_evidence: Those of them that came from the network.
         adjusted: What the tests adjusted for beyond the user's covariates.
         gene_tests: `gene_tests.tsv`, a row for each endpoint and set of rare variants.
         credible_sets: `credible_sets.tsv`, a row for each variant of each signal's 95% set.
@@ -78,6 +80,8 @@ class Selection:
     relatives: pd.DataFrame = field(default_factory=pd.DataFrame)
     counts: dict[str, tuple[int, int]] = field(default_factory=dict)
     endpoints: pd.DataFrame = field(default_factory=pd.DataFrame)
+    evidence: list[str] = field(default_factory=list)
+    network_evidence: list[str] = field(default_factory=list)
     adjusted: list[str] = field(default_factory=list)
     gene_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     credible_sets: pd.DataFrame = field(default_factory=pd.DataFrame)

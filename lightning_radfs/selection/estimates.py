@@ -52,12 +52,7 @@ def estimate(panel: Panel, model: MixedModel, result: EndpointResult, sums: Tens
     beta, error, _ = approximate(*sums[1]) * model.null.unit
     order = panel.variants[torch.from_numpy(result.order).to(beta.device)]
     bounded = order[: max(int(result.selected.sum()), INTERVALS)]
-    score, variance, skew = sums[1]
-    # The approximation strays with the effect's reach, in proportion to its size in errors.
-    doubt = (score.square() / variance**1.5 * skew.abs().clamp(min=0.5)).nan_to_num()
-    doubt[order[: max(len(bounded), FIRST)]] = torch.inf
-    count = max(FITTED_CELLS[panel.size > SHORT_PANEL] // panel.people, len(bounded), FIRST)
-    fitted = doubt.topk(min(count, panel.size)).indices
+    fitted = _fitted(panel, order[: max(len(bounded), FIRST)], *sums[1])
     size = max(BLOCK_CELLS // 4 // model.null.design.numel(), 4)
     for block in blocks(len(fitted), size):
         rows = fitted[block]
@@ -79,3 +74,12 @@ def estimate(panel: Panel, model: MixedModel, result: EndpointResult, sums: Tens
         log_p = np.where(np.isnan(result.log_p_single + z), log_p, result.log_p_single)
     columns = (column.cpu().numpy() for column in (beta, error * widened, *bounds.T))
     return Estimates(*columns, np.abs(log_p) / math.log(10))  # type: ignore[call-arg]
+
+
+def _fitted(panel: Panel, first: Tensor, score: Tensor, variance: Tensor, skew: Tensor) -> Tensor:
+    """The `first` variants, and as many as can be afforded of those with the most doubt."""
+    # The approximation strays with the effect's reach, in proportion to its size in errors.
+    doubt = (score.square() / variance**1.5 * skew.abs().clamp(min=0.5)).nan_to_num()
+    doubt[first] = torch.inf
+    count = max(FITTED_CELLS[panel.size > SHORT_PANEL] // panel.people, len(first))
+    return doubt.topk(min(count, panel.size)).indices

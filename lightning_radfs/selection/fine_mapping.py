@@ -32,7 +32,7 @@ def neighbours(
     own = unit_residuals(panel.genotypes[lead : lead + 1], panel.design)[0]
     parts = panel.variants[rows.tolist()].split(512)
     r = torch.cat([unit_residuals(panel.genotypes[part], panel.design) @ own for part in parts])
-    found = sites.iloc[rows].assign(r2=r.square().clamp(max=1).cpu().numpy())
+    found = sites.iloc[rows].assign(r2=r.square().clamp(max=1).double().cpu().numpy())
     return found if locus.start else found[(found.r2 > panel.chance**2) | (found.index == lead)]
 
 

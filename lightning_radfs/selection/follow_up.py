@@ -78,7 +78,7 @@ class _FollowUp:
             columns |= self._signals(locus, next(iter([*own, *ranked]), None), hits)
             if own:
                 dosages = self.analysis.panel.genotypes[own[0] : own[0] + 1]
-                columns |= self._counts(dosages[0]) | self._heterogeneity(locus, dosages)
+                columns |= self._heterogeneity(locus, dosages)
             elif is_set and (rare := self.analysis.rare):
                 burden = rare.burdens[np.flatnonzero(rare.sets.name == locus["name"])].toarray()
                 columns |= self._heterogeneity(locus, self.null.residual.new_tensor(burden))
@@ -98,13 +98,6 @@ class _FollowUp:
         if near.empty or not locus.start:
             return {}
         return {"nearest_genes": ";".join(near.gene), "gene_distance": near.distance.min()}
-
-    def _counts(self, dosages: Tensor) -> dict[str, str]:
-        copies = torch.arange(self.analysis.panel.categories, device=dosages.device)
-        calls = dosages.round() == copies[:, None]
-        groups = {"genotypes_cases": self.null.cases, "genotypes_controls": self.null.controls}
-        # A spreadsheet would take 3/10/25 for a date.
-        return {k: ";".join(map(str, (calls & who).sum(1).tolist())) for k, who in groups.items()}
 
     def _signals(self, locus: pd.Series, lead: int | None, hits: np.ndarray) -> dict[str, Any]:
         panel, columns = self.analysis.panel, {}

@@ -116,6 +116,7 @@ def select_for(scan: Scan, rule: Rule, others: dict[str, MixedModel]) -> Endpoin
         log_p_test=log_p_test,
         z=scan.z.cpu().numpy(),
         log_p_single=log_p_single,
+        kinds=[kind.name for kind in rule.shares(scan)],
         tables=scan.tables,
     )
 

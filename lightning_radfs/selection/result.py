@@ -32,6 +32,7 @@ class EndpointResult:
         log_p_test: The log of that test's raw p-value; NaN where no test came near a hit.
         z: The single-variant score by the normal approximation.
         log_p_single: The log of its accurate p-value, for the variants that have one; else NaN.
+        kinds: The evidence that applied.
         tables: What evidence adds to a `Selection`'s tables.
     """
 
@@ -51,6 +52,7 @@ class EndpointResult:
     log_p_test: np.ndarray | None = None
     z: np.ndarray | None = None
     log_p_single: np.ndarray | None = None
+    kinds: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property

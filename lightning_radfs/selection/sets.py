@@ -15,7 +15,7 @@ from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.set_tests import log_p_combined, log_p_variance_component
 
-ACCURATE_SETS = 40
+ACCURATE_SETS = 12
 MAX_UNITS = 256  # In a set with more variants, the variance component pools neighbours.
 OUTLYING = 2.5
 
@@ -42,7 +42,7 @@ class SetTests:
             given = log_p_combined(*self._approximate(self.null.given(self.load().T)))
         log_p = np.maximum(plain, given)
         order = log_p.argsort()
-        wanted = (np.arange(len(z)) < ACCURATE_SETS) | (log_p[order] < math.log(10 / len(z)))
+        wanted = (np.arange(len(z)) < ACCURATE_SETS) | (log_p[order] < math.log(5 / len(z)))
         for number in order[wanted & (log_p[order] < math.log(0.15))]:
             z[number], spread[number] = self.parts(number, self.null)
             plain[number] = log_p_combined(z[number], spread[number])

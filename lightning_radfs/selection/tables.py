@@ -174,6 +174,16 @@ class Tables:
         table = table.reshape(2, panel.size, -1, 2).transpose(2, 0, 3, 1).reshape(-1, 4, panel.size)
         return dict(zip(self.nulls, table, strict=True))
 
+    def _genotypes(self, endpoint: str, people: Tensor) -> list[str]:
+        """How many have 0, 1 and 2 copies of each hit. A spreadsheet takes 3/10/25 for a date."""
+        panel, counts = self.panel, []
+        for rows in panel.variants[self._hits(endpoint).tolist()].split(512):
+            calls = panel.genotypes[rows][:, people].round()
+            counts += torch.stack(
+                [(calls == k).sum(1) for k in range(panel.categories)], 1
+            ).tolist()
+        return [";".join(map(str, row)) for row in counts]
+
     def _estimates(self, sums: dict[str, Tensor], endpoint: str) -> tuple[Estimates, np.ndarray]:
         """Every variant's estimates, and the lead of each hit."""
         panel, name = self.panel, self._people_of(endpoint)
@@ -251,5 +261,7 @@ class Tables:
             "test": (result.evidence if result.test is None else result.test)[order],
             "neg_log10_p_test": rounded(np.where(np.isnan(raw), alone, raw)),
             "frequency": rounded(np.nansum(counts[:2] * counts[2:], 0) / counts[:2].sum(0).clip(1)),
+            "genotypes_cases": first(self._genotypes(endpoint, null.cases), ""),
+            "genotypes_controls": first(self._genotypes(endpoint, null.controls), ""),
             "imputation_r2": self.sites["r2"].to_numpy(float)[order],
         }

@@ -1,7 +1,7 @@
 import pytest
 
 import lightning_radfs as radfs
-from tests.paper.studies import GENES, study
+from benchmarks.two_cohorts import GENES, study
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import lightning_radfs as radfs
+from benchmarks.two_cohorts import COMMON, EACH, GENES, PAIR, PROTECTIVE, SITES, UNEVEN, study
 from lightning_radfs.io.cohort import Cohort
-from tests.paper.studies import COMMON, EACH, GENES, PAIR, PROTECTIVE, SITES, UNEVEN, study
 
 
 def hits(results):
@@ -28,7 +28,9 @@ def test_a_lead_has_its_gene_counts_and_credible_set(run):
     lead, (genotypes, phenotypes) = hits(results).loc[PROTECTIVE], study(1)
     assert (lead.nearest_genes, lead.gene_distance, lead.signals) == ("GENE1", 18_000, 1)
     counts = np.bincount(genotypes.codes[0, phenotypes.y == 1])
-    assert lead.genotypes_cases == ";".join(map(str, counts))
+    assert results.table.set_index("variant").genotypes_cases[PROTECTIVE] == ";".join(
+        map(str, counts)
+    )
     sets = pd.read_table(folder / "credible_sets.tsv")
     assert list(sets.variant[sets.lead == PROTECTIVE]) == [PROTECTIVE]
 

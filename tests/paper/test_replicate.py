@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import lightning_radfs as radfs
+from benchmarks.two_cohorts import PAIR, PROTECTIVE, SITES, study
 from lightning_radfs.cli.main import main
-from tests.paper.studies import PAIR, PROTECTIVE, SITES, study
 
 
 @pytest.fixture(scope="module")

@@ -42,7 +42,7 @@ def test_it_opens_with_the_answer(report):
     table = results.selection.table
     assert f"{table.variant[table.selected].nunique()} variants are associated with" in text[:150]
     cases = int(results.endpoints.fibrosis.sum())
-    assert f"fibrosis {cases} {600 - cases} 10 variants: {table.variant[0]}, " in text
+    assert f"fibrosis {cases} {600 - cases} 10 loci: {table.variant[0]}, " in text
     assert "(seed 0)" in text
 
 
@@ -111,7 +111,8 @@ def test_a_clump_is_one_finding(tmp_path):
     results = made_up_results(50, ["oedema"])
     table = results.selection.table
     table["lead"] = table.variant[0]
-    assert f"10 variants in 1 LD clump, led by {table.variant[0]}." in words(results, tmp_path)
+    results.selection = replace(results.selection, loci=results.selection.loci[:1])
+    assert f"1 locus, with 10 selected variants: {table.variant[0]}." in words(results, tmp_path)
     assert table.variant[1] not in figure_text(tmp_path)["forest"]
 
 
@@ -121,15 +122,18 @@ def test_extreme_and_absent_numbers(tmp_path):
     table[["chrom", "pos", "effect_allele"]] = "", 0, ""
     table.loc[0, ["p_single", "p_adjusted", "ci_low", "ci_high"]] = 0, 0, 0, np.inf
     table.loc[1, ["p_single", "odds_ratio", "ci_low", "ci_high", "stability"]] = np.nan
+    table.loc[0, ["neg_log10_p", "neg_log10_p_test"]] = 411.5
+    table.loc[1, ["neg_log10_p", "neg_log10_p_test"]] = np.nan
     text = words(results, tmp_path)
-    assert "10⁻³⁰⁰" in text
+    assert "3.2×10⁻⁴¹² single &lt;10⁻³⁰⁰" in text
     assert not re.search(r"\b(nan|inf)\b", text)
 
 
 def test_without_a_map_variants_keep_the_order_of_the_file():
-    table = made_up_results(50, ["oedema"], hits=1).selection.table.assign(chrom="", pos=0)
+    selection = made_up_results(50, ["oedema"], hits=1).selection
+    table = selection.table.assign(chrom="", pos=0)
     order = list(table.variant[::-1])
-    (peak,) = manhattan({"oedema": table}, order).axes[0].texts
+    (peak,) = manhattan({"oedema": table}, order, {}, selection.loci[:0]).axes[0].texts
     assert (peak.get_text(), peak.xy[0]) == (order[-1], 50)
 
 

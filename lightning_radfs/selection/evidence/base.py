@@ -36,6 +36,11 @@ class Evidence(ABC):
     def propose(self, scan: Scan) -> Iterable[Hypotheses]:
         """Batches made by `scan.hypotheses(variants, values)`."""
 
+    @property
+    def learned(self) -> bool:
+        """Whether the report credits the network for it."""
+        return self.needs_network
+
     def applies(self, scan: Scan) -> bool:
         """Whether it takes its share. This must not depend on the labels."""
         return True
