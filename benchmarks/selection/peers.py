@@ -31,8 +31,8 @@ def status(cohort: Cohort) -> np.ndarray:
     return cohort.phenotypes[columns].max(axis=1).to_numpy()
 
 
-def plink(cohort: Cohort, scratch: Path) -> dict[str, np.ndarray]:
-    """What Firth regression on the dosages and BOOST on the calls select, each by Bonferroni."""
+def firth(cohort: Cohort, scratch: Path) -> np.ndarray:
+    """What Firth regression on the dosages selects, by Bonferroni."""
     stem, size = scratch / "cohort", len(cohort.block)
     write_bed(cohort.dosages, status(cohort), stem)
     table = pd.DataFrame(cohort.dosages.T, index=cohort.genotypes.columns)
@@ -44,14 +44,20 @@ def plink(cohort: Cohort, scratch: Path) -> dict[str, np.ndarray]:
         *("plink2", "--import-dosage", stem.with_suffix(".dose"), "noheader", "format=1"),
         *("--fam", stem.with_suffix(".fam"), "--glm", "firth", "allow-no-covars", *common),
     )
-    firth = pd.read_table(f"{stem}.PHENO1.glm.firth")["P"].to_numpy() < ALPHA / size
+    return pd.read_table(f"{stem}.PHENO1.glm.firth")["P"].to_numpy() < ALPHA / size
+
+
+def boost(cohort: Cohort, scratch: Path) -> np.ndarray:
+    """What BOOST on the calls selects, by Bonferroni."""
+    stem, size = scratch / "cohort", len(cohort.block)
+    write_bed(cohort.dosages, status(cohort), stem)
     level = ALPHA / (size * (size - 1) / 2)
     run(
         *("plink1.9", "--bfile", stem, "--allow-no-sex", "--fast-epistasis", "boost"),
-        *("--epi1", 1e-4, *common),
+        *("--epi1", 1e-4, "--threads", 1, "--memory", 1000, "--out", stem),
     )
     pairs = pd.read_csv(f"{stem}.epi.cc", sep=r"\s+").query(f"P < {level}")
-    return {"Firth": firth, "BOOST": cohort.genotypes.columns.isin([*pairs.SNP1, *pairs.SNP2])}
+    return cohort.genotypes.columns.isin([*pairs.SNP1, *pairs.SNP2])
 
 
 def multisurf(cohort: Cohort) -> np.ndarray:

@@ -67,7 +67,11 @@ def scenario(name: str, args, scratch: Path) -> tuple[dict[str, float], dict[str
     for k, (seed, cohort) in enumerate(cohorts(name, (NINE | MORE)[name], args, ceil(count))):
         model = radfs.DenoisingSparseAE()
         table, data = fit(cohort, model, seed)
-        hits = {"radfs": ranked(table, cohort), **peers.plink(cohort, scratch)}
+        hits = {
+            "radfs": ranked(table, cohort),
+            "Firth": peers.firth(cohort, scratch),
+            "BOOST": peers.boost(cohort, scratch),
+        }
         if name == FIXED or (name in NINE and k < ABLATED_COHORTS):
             hits |= {"all": hits["radfs"], **ablate(cohort, model, data, seed)}
         scores = {method: cohort.judge(found) for method, found in hits.items()}

@@ -132,6 +132,7 @@ class KSDeltaSelection(Stage):
             results = {name: published.narrowed(r, self.delta) for name, r in results.items()}
         if len(results) > 1:
             results[UNION] = published.union(results, self.rule.alpha)
+        pl_module.results.samples = with_people(pl_module.results.samples, analysis, study.factors)
         tables = Tables(study.cohort.variants, analysis, results, pl_module.spread)
         notes = [note for result in results.values() for note in result.notes]
         kinds = list(dict.fromkeys(kind for result in results.values() for kind in result.kinds))
@@ -168,7 +169,6 @@ class KSDeltaSelection(Stage):
         selection = followed_up(selection, study, analysis, pl_module.spread)
         claims = claims_of(selection, study, analysis, pl_module.results.covariates, self.condition)
         pl_module.results.selection = replace(selection, claims=claims)
-        pl_module.results.samples = with_people(pl_module.results.samples, analysis)
 
     def _calibrated(
         self, analysis: Analysis, pl_module: Any, more: tuple[Evidence, ...]

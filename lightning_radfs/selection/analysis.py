@@ -110,7 +110,10 @@ def _with_structure(
     adjusted = replace(panel, covariates=torch.cat([panel.covariates, components], dim=1))
     relatives = find_relatives(markers, adjusted, families)
     # In a pedigree the components are families and long haplotypes, which the kinship fits better.
-    pedigree = len(relatives) > 2 * panel.people and len(markers.variants) >= 1000
+    pedigree = len(markers.variants) >= 1000 and components.shape[1] == ancestry.MAX_COMPONENTS
+    pedigree = pedigree and (
+        len(relatives) > panel.people or ancestry.is_structured(markers, adjusted)
+    )
     panel = panel if pedigree else adjusted
     kinship = Kinship.of(markers, panel) if structured else None
     fitted = 0 if pedigree else components.shape[1]

@@ -4,6 +4,7 @@ import pandas as pd
 import torch
 
 from lightning_radfs.selection.analysis import Analysis
+from lightning_radfs.selection.poor_fits import with_poor_fits
 from lightning_radfs.stats.ancestry import Markers, evenly
 from lightning_radfs.stats.missing import centred
 from lightning_radfs.stats.panel import Panel
@@ -12,10 +13,12 @@ from lightning_radfs.stats.svd import thin_svd
 FEWEST_MARKERS, MOST_MARKERS = 30, 800
 
 
-def with_people(samples: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
-    """`samples.tsv` with each person's outlying covariates, and their ancestry components."""
+def with_people(samples: pd.DataFrame, analysis: Analysis, factors: pd.DataFrame) -> pd.DataFrame:
+    """`samples.tsv` with poor fits, outlying covariates and ancestry components."""
     outliers = analysis.design.outliers
-    table = samples if len(samples) else pd.DataFrame({"sample": outliers.index})
+    table = pd.DataFrame({"sample": outliers.index})
+    if len(samples):
+        table = with_poor_fits(samples, factors, analysis.notes)
     components = analysis.components.T.cpu().numpy() * len(table) ** 0.5
     return table.assign(
         outlying_covariates=[";".join(outliers.columns[far]) for far in outliers.to_numpy(bool)],

@@ -200,3 +200,26 @@ def test_two_tags_of_one_untyped_cause_are_no_interaction():
     rows = [row for row in found.interactions if {row["variant"], *row["partners"]} <= {0, 1, 2}]
     assert rows
     assert all(np.isnan(row["p_interaction"]) for row in rows)
+
+
+def test_badly_reconstructed_samples_and_batches_are_listed():
+    rng = np.random.default_rng(12)
+    calls = pd.DataFrame(rng.binomial(2, 0.3, (400, 25)).repeat(8, axis=1)).add_prefix("v")
+    wrong = rng.random(calls.shape) < np.r_[0.6, np.full(59, 0.06), np.full(340, 0.01)][:, None]
+    calls = calls.mask(wrong, rng.integers(3, size=calls.shape))
+    table = {"y": rng.random(400) < 0.2, "plate": np.array(list("abcd"))[np.arange(400) // 100]}
+    samples = radfs.select(calls, pd.DataFrame(table), ["y"], ["plate"], epochs=5).samples
+    assert samples.poor_fit[0]
+    assert not samples.poor_fit[60:].any()
+    assert list(samples.poor_batch) == ["plate"] * 100 + [""] * 300
+
+
+def test_sex_is_adjusted_for_on_the_x_chromosome():
+    rng = np.random.default_rng(13)
+    y = np.arange(1500) < 500
+    male = rng.random(1500) < np.where(y, 0.85, 0.4)
+    alleles = rng.random((2, 1500, 10)) < 0.4
+    alleles[1, male] = alleles[0, male]
+    calls = pd.DataFrame(alleles.sum(0), columns=[f"X:{5_000_000 + at}" for at in range(10)])
+    assert not select(calls, {"y": y, "SEX": 2 - male}, ["y"]).table.selected.any()
+    assert hits(judge(alleles.sum(0), y))  # The same calls, with no chromosome and no sex.
