@@ -30,8 +30,9 @@ class Rule:
     def shares(self, scan: Scan) -> dict[Evidence, float]:
         """The share of each kind that applies. They add up to 1."""
         kinds = [kind for kind in self.evidence if kind.applies(scan)]
-        fixed, takers = sum(k.share or 0 for k in kinds), sum(k.share is None for k in kinds)
-        parts = {k: k.share or (1 - fixed) / takers for k in kinds}
+        fixed = {kind: (kind.share or 0) * kind.scale(scan) for kind in kinds}
+        takers = sum(kind.share is None for kind in kinds)
+        parts = {kind: part or (1 - sum(fixed.values())) / takers for kind, part in fixed.items()}
         reserved = {kind: kind.reserved(scan) for kind in kinds}
         left = 1 - sum(reserved.values())
         return {k: reserved[k] + left * part / sum(parts.values()) for k, part in parts.items()}

@@ -45,6 +45,10 @@ class Evidence(ABC):
         """Whether it takes its share. This must not depend on the labels."""
         return True
 
+    def scale(self, scan: Scan) -> float:
+        """How much of its share it takes on this panel, up to 1. The labels must not move it."""
+        return 1.0
+
     def reserved(self, scan: Scan) -> float:
         """A further share, taken before all kinds divide the rest. The labels must not move it."""
         return 0.0
@@ -66,6 +70,13 @@ class GenotypeEvidence(Evidence):
 
     def tests(self, scan: Scan, z: Tensor) -> Tensor | float:
         return scan.effective.distinct
+
+
+class ContextEvidence(GenotypeEvidence):
+    """Evidence from a search among other variants, which covers less of a longer panel."""
+
+    def scale(self, scan: Scan) -> float:
+        return min(max(400 / scan.panel.size, 0.4), 1)
 
 
 class LocusEvidence(Evidence):

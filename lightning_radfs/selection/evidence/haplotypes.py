@@ -42,6 +42,10 @@ class Haplotypes(LocusEvidence):
     def applies(self, scan: Scan) -> bool:
         return scan.code is not None and len(scan.code.first) > 0
 
+    def scale(self, scan: Scan) -> float:
+        """A short panel is of candidates, which were chosen as causes and not as tags."""
+        return min(max(scan.panel.size / 600, 0.4), 1)
+
     def test_loci(self, scan: Scan) -> Iterator[LocusTest]:
         assert scan.code is not None
         units = _Units(scan, scan.code, UnitScreen(scan.code, scan.null))

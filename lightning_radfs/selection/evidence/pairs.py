@@ -6,7 +6,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from lightning_radfs.selection.evidence.base import GenotypeEvidence
+from lightning_radfs.selection.evidence.base import ContextEvidence
 from lightning_radfs.selection.evidence.enriched import in_enriched_contexts
 from lightning_radfs.selection.evidence.genotypic import in_strata
 from lightning_radfs.selection.evidence.screen import (
@@ -28,10 +28,10 @@ FALLBACK = 2000  # the variants that are searched past the budget
 Screen = tuple[Tensor, Tensor]  # the codes and weights of the same people
 
 
-class Pairs(GenotypeEvidence):
+class Pairs(ContextEvidence):
     """A variant within the genotypes of one other, which shows epistasis."""
 
-    name, share = "pair", 0.05
+    name, share = "pair", 0.04
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         variant, partner = _best_pairs(scan.panel, scan.null, _pool(scan))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from lightning_radfs.selection.evidence.base import GenotypeEvidence
+from lightning_radfs.selection.evidence.base import ContextEvidence
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.scan import Scan
 from lightning_radfs.stats.linear import unit_residuals
@@ -17,10 +17,10 @@ CONTROL_SHARE = 0.2
 PARTNERS = 30
 
 
-class Patterns(GenotypeEvidence):
+class Patterns(ContextEvidence):
     """A variant among the people who match the pattern of alleles that many cases share."""
 
-    name, share, stray_partners = "pattern", 0.12, True
+    name, share, stray_partners = "pattern", 0.09, True
 
     def applies(self, scan: Scan) -> bool:
         """Among clonal lineages, every lineage's alleles are a pattern."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from lightning_radfs.selection.evidence.base import GenotypeEvidence
+from lightning_radfs.selection.evidence.base import ContextEvidence
 from lightning_radfs.selection.evidence.enriched import in_enriched_contexts
 from lightning_radfs.selection.evidence.genotypic import in_strata
 from lightning_radfs.selection.evidence.screen import (
@@ -25,10 +25,10 @@ BUDGET = 2.5e10  # multiplications
 FALLBACK = 100  # the variants that are searched past the budget
 
 
-class Triples(GenotypeEvidence):
+class Triples(ContextEvidence):
     """A variant within the genotypes of two others."""
 
-    name, share = "triple", 0.07
+    name, share = "triple", 0.06
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         pool, space = _pool(scan)
