@@ -12,7 +12,7 @@ import torch
 import lightning_radfs as radfs
 from benchmarks.ranking_published import published
 from benchmarks.ranking_scenarios import PEERS, PLANTED, SCENARIOS, Problem, cohort, order_by, plant
-from lightning_radfs.ranking.blocks import Blocks
+from lightning_radfs.ranking.blocks import LabelBlocks
 from lightning_radfs.ranking.options import Sampling
 from lightning_radfs.ranking.ranker import Ranker
 from lightning_radfs.ranking.samples import Samples
@@ -34,7 +34,7 @@ def without_vae(problem: Problem) -> list[str]:
     """The same seeds and regression on the real samples: no draws, and one noise for all genes."""
     values, labels = map(torch.tensor, problem.labelled())
     patient = pd.factorize(problem.patients[problem.labels.notna()])[0]
-    blocks = Blocks(labels.numpy() == 1, patient, 0 * patient)
+    blocks = LabelBlocks(labels.numpy() == 1, patient, 0 * patient)
     samples = Samples(values, values, values[:, :1], values[:, :0], blocks)
     width, generator = values.shape[1], torch.Generator()
     ranker = Ranker(

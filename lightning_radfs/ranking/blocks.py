@@ -8,13 +8,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from lightning_radfs.stats.depth import matched_depth
+
 # Strata are crossed with one more covariate only if that keeps this share of the information.
 MIN_INFORMATION = 0.8
 BINS = 5
 
 
 @dataclass(frozen=True)
-class Blocks:
+class LabelBlocks:
     """A label belongs to a unit, and the units of a block can swap labels.
 
     A patient with one label is a unit, in the block of its stratum. A patient with both labels is
@@ -55,8 +57,19 @@ class Blocks:
     def _paired(self) -> np.ndarray:
         return (_means(self.case, self.patient) % 1 > 0)[self.patient]
 
-    def take(self, rows: np.ndarray) -> "Blocks":
-        return Blocks(self.case[rows], _numbered(self.patient[rows]), _numbered(self.stratum[rows]))
+    def evenly_sampled(self) -> np.ndarray:
+        """The samples to keep so that cases and controls have alike numbers of them each."""
+        sizes = np.bincount(self.unit).astype(float)
+        target = matched_depth(sizes, _means(self.case, self.unit) == 1, self.block)
+        return (
+            pd.Series(self.unit).groupby(self.unit).cumcount().to_numpy()
+            < target.round()[self.unit]
+        )
+
+    def take(self, rows: np.ndarray) -> "LabelBlocks":
+        return LabelBlocks(
+            self.case[rows], _numbered(self.patient[rows]), _numbered(self.stratum[rows])
+        )
 
     def shuffled(self, count: int, random: np.random.Generator) -> np.ndarray:
         """`[count, samples]`: the `contrast` of shuffled labels."""
@@ -91,7 +104,7 @@ def stratify(
     factors: pd.DataFrame,
     scales: pd.DataFrame,
     basis: np.ndarray,
-) -> Blocks:
+) -> LabelBlocks:
     """Blocks within the levels of `factors`, and within fifths of the other covariates.
 
     Regression removes a batch's mean, but not its noise, nor the bend of a curve. Crossing every
@@ -99,13 +112,15 @@ def stratify(
     `basis` is an orthonormal basis of the covariates.
     """
 
-    def split(blocks: Blocks, level: np.ndarray) -> Blocks:
-        return Blocks(case, patient, _numbered(blocks.stratum, _means(level, patient)[patient]))
+    def split(blocks: LabelBlocks, level: np.ndarray) -> LabelBlocks:
+        return LabelBlocks(
+            case, patient, _numbered(blocks.stratum, _means(level, patient)[patient])
+        )
 
-    def information(blocks: Blocks) -> float:
+    def information(blocks: LabelBlocks) -> float:
         return np.square(blocks.contrast).sum() - np.square(blocks.contrast @ basis).sum()
 
-    blocks = Blocks(case, patient, np.zeros_like(patient))
+    blocks = LabelBlocks(case, patient, np.zeros_like(patient))
     fifths = np.ceil(scales.rank(pct=True) * BINS)
     least = MIN_INFORMATION * information(blocks)
     for levels in (factors.to_numpy().T, fifths.to_numpy().T):

@@ -4,7 +4,7 @@ Each keeps the samples of a patient together. The VAE never sees a label, so it 
 trained on everyone; every step that does see labels is repeated.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from lightning_radfs.ranking.regression import Solver, logistic
 from lightning_radfs.ranking.ridge_path import strength
 from lightning_radfs.ranking.samples import Samples
 from lightning_radfs.stats.performance import auc_influence, auc_interval
+from lightning_radfs.stats.svd import thin_svd
 
 FOLDS = 5
 PERMUTATIONS = 399
@@ -42,9 +43,17 @@ def p_signal(ranker: Ranker, comparison: Comparison, random: np.random.Generator
     says nothing of any one feature. Each labelling is measured against the noise of the samples
     that it leans on, or a few noisy cases would pass for a signal.
     """
+    if not (kept := comparison.samples.blocks.evenly_sampled()).all():
+        samples, observed = (
+            comparison.samples.split(kept)[0],
+            comparison.observed[np.flatnonzero(kept)],
+        )
+        samples = replace(samples, basis=thin_svd(samples.basis)[0])
+        comparison = replace(comparison, samples=samples, observed=observed, thinned=True)
     blocks, basis = comparison.samples.blocks, comparison.samples.basis
-    # The decoder has learned the noise of the samples that kept their reads, and not of the others.
-    path = ranker.path(comparison.samples.values, draws=not comparison.thinned)
+    # The decoder has learned the noise of what was left out, which would favour the true labels.
+    make = ranker.path_without_model if comparison.thinned else ranker.path
+    path = make(comparison.samples.values)
     targets = basis.new_tensor(np.vstack([blocks.contrast, blocks.shuffled(PERMUTATIONS, random)]))
     targets = targets - targets @ basis @ basis.T
     sizes = basis.new_tensor(np.bincount(blocks.unit))[:, None]

@@ -3,12 +3,12 @@
 import numpy as np
 from torch import Tensor
 
-from lightning_radfs.ranking.blocks import Blocks
+from lightning_radfs.ranking.blocks import LabelBlocks
 from lightning_radfs.stats.depth import matched_depth, thinned
 
 
 def at_matched_depth(
-    values: Tensor, depth: np.ndarray, blocks: Blocks, random: np.random.Generator
+    values: Tensor, depth: np.ndarray, blocks: LabelBlocks, random: np.random.Generator
 ) -> tuple[Tensor, float]:
     """Counts as if cases and controls were sequenced alike, and the share of reads that costs."""
     counts = values.cpu().numpy() * depth[:, None]
@@ -21,7 +21,7 @@ def at_matched_depth(
     return values.new_tensor(even), 1 - target.sum() / depth.sum()
 
 
-def at_one_level(counts: Tensor, blocks: Blocks, basis: np.ndarray) -> Tensor:
+def at_one_level(counts: Tensor, blocks: LabelBlocks, basis: np.ndarray) -> Tensor:
     """Counts have no absolute level, so the median of the abundant features is taken as unchanged.
 
     Otherwise, features that rise in cases would raise their depth, and all others seem to fall.

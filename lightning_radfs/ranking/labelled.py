@@ -34,7 +34,7 @@ class Comparison:
             unlabelled samples, and the directions of a pretrained decoder.
         observed: `[samples, features]`, False where a labelled sample's value was filled in.
         noise: The variance of each feature that the decoder leaves.
-        thinned: Whether reads were left out that the model was trained on.
+        thinned: Whether reads or samples were left out that the model was trained on.
         notes: What was done, in sentences.
     """
 

@@ -48,17 +48,21 @@ class Ranker:
         generator: torch.Generator,
     ):
         self.decode, self.sampling, self.generator = decode, sampling, generator
-        sd = samples.values.std(0)
-        self.unit = torch.where(sd > 1e-5 * samples.values.abs().amax(0), 1 / sd, 0)
+        self.unit = _inverse_sd(samples.values)
         spread = decoded_spread(
             samples.latent, decode, sampling.distribution, sampling.variance, generator
         )
         self.spread, self.noise = spread * self.unit, noise * self.unit.square()
 
-    def path(self, centres: Tensor, draws: bool = True) -> RidgePath:
+    def path(self, centres: Tensor) -> RidgePath:
         exact = self.sampling.final.optimizer == "exact"
         penalty = self.sampling.final.penalty if exact else None
-        return RidgePath(centres * self.unit, self.spread * draws, self.noise, penalty)
+        return RidgePath(centres * self.unit, self.spread, self.noise, penalty)
+
+    def path_without_model(self, values: Tensor) -> RidgePath:
+        """No draws, and half of each feature's variance taken for noise."""
+        noise = torch.full_like(self.noise, 0.5)
+        return RidgePath(values * _inverse_sd(values), self.spread[:0], noise, None)
 
     def fit(self, samples: Samples) -> Weighting:
         """Choose the seeds, and regress the labels on their pseudo-samples."""
@@ -101,6 +105,11 @@ class Ranker:
         weights = path.weights(as_target(samples.case[seeds]))
         step = int(strength(weights).argmax())
         return Weighting(weights[step], seeds, path.penalties[step]), path, step
+
+
+def _inverse_sd(values: Tensor) -> Tensor:
+    sd = values.std(0)
+    return torch.where(sd > 1e-5 * values.abs().amax(0), 1 / sd, 0)
 
 
 def _check_size(count: int, width: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_radfs.ranking.blocks import Blocks
+from lightning_radfs.ranking.blocks import LabelBlocks
 from lightning_radfs.ranking.pseudo_samples import Decoder
 
 
@@ -55,7 +55,7 @@ class Samples:
     centres: Tensor
     latent: Tensor
     basis: Tensor
-    blocks: Blocks
+    blocks: LabelBlocks
 
     @property
     def case(self) -> Tensor:

@@ -5,7 +5,7 @@ import torch
 
 import lightning_radfs as radfs
 from benchmarks.ranking_error_rate import null_run
-from lightning_radfs.ranking.blocks import Blocks, stratify
+from lightning_radfs.ranking.blocks import LabelBlocks, stratify
 from lightning_radfs.ranking.repeats import with_repeats
 
 
@@ -16,12 +16,12 @@ def random():
 
 def test_folds_keep_patients_whole_and_share_out_the_cases(random):
     case = np.arange(100) < 10
-    folds = Blocks(case, np.arange(100) // 2, np.zeros(100, int)).folds(5, random)
+    folds = LabelBlocks(case, np.arange(100) // 2, np.zeros(100, int)).folds(5, random)
     assert (folds[::2] == folds[1::2]).all() and np.bincount(folds[case]).tolist() == [2] * 5
 
 
 def test_folds_keep_matched_sets_whole(random):
-    folds = Blocks(np.arange(60) % 3 == 0, np.arange(60), np.arange(60) // 3).folds(5, random)
+    folds = LabelBlocks(np.arange(60) % 3 == 0, np.arange(60), np.arange(60) // 3).folds(5, random)
     assert not np.ptp(folds.reshape(20, 3), axis=1).any() and np.ptp(np.bincount(folds)) == 0
 
 
@@ -29,13 +29,21 @@ def test_shuffles_respect_pairs_patients_and_batches(random):
     order = random.permutation(40)
     case = np.array([1, 0] * 10 + [1, 1] * 4 + [0, 0] * 6) == 1
     batch = np.isin(np.arange(40) // 2, [10, 11, 12, 19]) * 1
-    blocks = Blocks(case[order], (np.arange(40) // 2)[order], batch[order])
+    blocks = LabelBlocks(case[order], (np.arange(40) // 2)[order], batch[order])
     labels = (blocks.shuffled(500, random) + blocks.chance[blocks.unit])[:, order.argsort()].round()
     first, second = labels[:, ::2], labels[:, 1::2]
     assert (first != second)[:, :10].all() and (first == second)[:, 10:].all()
     assert (labels[:, batch == 1].sum(1) == 6).all()
     chances = [0.5] * 10 + [0.75] * 3 + [1 / 6] * 6 + [0.75]
     np.testing.assert_allclose(first.mean(0), chances, atol=0.08)
+
+
+def test_only_the_extra_samples_of_one_side_are_left_out():
+    patient = np.repeat(np.arange(8), [3, 3, 3, 3, 1, 1, 2, 2])
+    kept = LabelBlocks(patient < 4, patient, 0 * patient).evenly_sampled()
+    sizes = np.bincount(patient[kept])
+    assert sorted(sizes[:4]) == sorted(sizes[4:]) == [1, 1, 2, 2]
+    assert LabelBlocks(patient % 2 == 0, patient, 0 * patient).evenly_sampled().all()
 
 
 def test_covariates_are_crossed_only_while_labels_are_left_to_shuffle(random):

@@ -8,7 +8,7 @@ from scipy import stats
 
 import lightning_radfs as radfs
 from lightning_radfs.api.rank import pretrain
-from lightning_radfs.ranking.blocks import Blocks
+from lightning_radfs.ranking.blocks import LabelBlocks
 from lightning_radfs.ranking.contrast import Contrast
 from lightning_radfs.ranking.labelled import Comparison
 from lightning_radfs.ranking.moderation import moderate
@@ -23,7 +23,7 @@ def contrast(values, case, patient=None, covariates=()):
     values, count = torch.tensor(np.array(values), dtype=torch.float32), len(case)
     basis = torch.tensor(np.linalg.qr(np.column_stack([np.ones(count), *covariates])).Q)
     patient = np.arange(count) if patient is None else np.array(patient)
-    blocks = Blocks(np.array(case) == 1, patient, np.zeros(count, int))
+    blocks = LabelBlocks(np.array(case) == 1, patient, np.zeros(count, int))
     samples = Samples(values, values, values, basis, blocks)
     comparison = Comparison(samples, values[:0], ~values.isnan(), values[0], False, [])
     return Contrast(comparison, torch.ones(values.shape[1]))
