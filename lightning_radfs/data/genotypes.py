@@ -87,6 +87,7 @@ class GenotypeDataModule(FeatureDataModule):
         self._sources: Any = genotypes, phenotypes, endpoints, covariates, truth, reading, qc, group
         self._genes, self.genome_build = genes, genome_build
         self._on_device: dict[tuple[str, torch.device], DeviceCohort] = {}
+        self._segments: list[np.ndarray] | None = None
 
     @cached_property
     def study(self) -> Study:
@@ -127,7 +128,9 @@ class GenotypeDataModule(FeatureDataModule):
         return ld_windows(self.inputs(device), self.features["chrom"].to_numpy(), width)
 
     def segments(self, device: torch.device) -> list[np.ndarray]:
-        return ld_segments(self.inputs(device), self.features) if self.categories == 3 else []
+        if self._segments is None and self.categories == 3:
+            self._segments = ld_segments(self.inputs(device), self.features)
+        return self._segments or []
 
     def phase(self, variants: np.ndarray) -> Tensor | None:
         alleles = read_phase(self._sources[0], self.study.cohort.take(variants))
@@ -148,6 +151,7 @@ class GenotypeDataModule(FeatureDataModule):
         self.study = replace(study, cohort=study.cohort.take(order), truth=truth)
         self.features = self.features.iloc[order].reset_index(drop=True)
         self._on_device.clear()
+        self._segments = None
 
     def new_results(self) -> Results:
         results, study = super().new_results(), self.study

@@ -1,5 +1,6 @@
 """What a trained ensemble needs to read new data: features, windows and scaling."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -25,6 +26,7 @@ class EnsembleLayout(nn.Module):
         penalties: The grid of λ.
         origin: Digests of the `cohort` and the `plan` that it was trained on, and `blind`, which
             is true if the labels played no part.
+        blocks: The blocks of a haplotype network, and the haplotypes of each; else empty.
         mean: Each feature's mean, as the file counts it.
         flipped: Variants whose other allele is the minor one, which is what networks count.
         centre, scale: A network reads `(value - centre) / scale`, after flipping.
@@ -47,6 +49,7 @@ class EnsembleLayout(nn.Module):
         learners: int,
         penalties: list[float],
         origin: dict[str, Any],
+        blocks: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.features = features
@@ -54,6 +57,7 @@ class EnsembleLayout(nn.Module):
         self.width = max(window.stop - window.start for window in self.windows)
         self.categories, self.counts, self.layers = categories, counts, layers
         self.learners, self.penalties, self.origin = learners, penalties, origin
+        self.blocks = list(blocks)
         self.register_buffer("mean", torch.zeros(ends[-1]))
         self.register_buffer("flipped", torch.zeros(ends[-1], dtype=torch.bool))
         self.register_buffer("centre", torch.zeros(ends[-1]))
@@ -64,7 +68,8 @@ class EnsembleLayout(nn.Module):
         """The arguments that rebuild this layout, as plain values."""
         plain = ("features", "categories", "counts", "layers", "learners", "penalties", "origin")
         ends = [window.stop for window in self.windows]
-        return {"ends": ends, **{name: getattr(self, name) for name in plain}}
+        state = {"ends": ends, **{name: getattr(self, name) for name in plain}}
+        return state | ({"blocks": self.blocks} if self.blocks else {})
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         """Nothing is left to set: the model builds its layout from this state before loading."""

@@ -89,6 +89,7 @@ def make_layout(
         layers=list(size.layers),
         learners=len(splits),
         penalties=model.penalties[:1] if model.frozen else model.penalties,
+        blocks=model.blocks,
         origin={
             "cohort": cohort_digest(source),
             "plan": _digest(splits.train, seed),
@@ -176,6 +177,12 @@ def describe(model: Model, splits: Splits, epochs: object) -> str:
     seen = f"all {layout.width:,} features"
     if len(layout.windows) > 1:
         seen = f"each of {len(layout.windows):,} windows of up to {layout.width:,} features"
+    if layout.blocks:
+        return (
+            f"Network: {type(model).__name__} with a code of two haplotypes, learned from everyone "
+            f"without the labels. An ensemble of {len(splits)} on {seen}, {people}, learned how "
+            f"far to trust each variant's calls; epochs: {epochs}."
+        )
     chosen = ", ".join(f"{layout.penalties[i]:g}" for i in layout.chosen.unique().tolist())
     grid = ", chosen on held-out controls" if len(layout.penalties) > 1 else ""
     return (

@@ -63,7 +63,10 @@ class Model(Protocol):
     noise: float
     masking: float
     frozen: bool
+    blocks: list[int]
 
+    @property
+    def epoch_people(self) -> int | None: ...
     @property
     def categorical(self) -> bool: ...
     @property

@@ -20,14 +20,15 @@ class Size:
     layers: tuple[int, ...]
     folds: int
     epochs: int
+    haplotypes: int
 
 
 SIZES = (
-    Size(256, 256, (90, 50), 5, 20),
-    Size(2_000, 128, (90, 50), 5, 15),
-    Size(20_000, 96, (48,), 3, 8),
-    Size(200_000, 64, (24,), 2, 4),
-    Size(MAX_FEATURES, 64, (16,), 2, 2),
+    Size(256, 256, (90, 50), 5, 20, 32),
+    Size(2_000, 128, (90, 50), 5, 15, 32),
+    Size(20_000, 96, (48,), 3, 8, 24),
+    Size(200_000, 64, (24,), 2, 4, 16),
+    Size(MAX_FEATURES, 64, (16,), 2, 2, 12),
 )
 
 

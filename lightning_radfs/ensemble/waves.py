@@ -27,7 +27,7 @@ class Waves:
     ) -> None:
         self.model, self.splits, self.ranks = model, splits, ranks
         self.inputs, self.truth, self.people = inputs, truth, inputs.shape[1]
-        self.epoch_length = splits.epoch_length
+        self.epoch_length = splits.epoch_length.clip(max=model.epoch_people or self.people)
         longest = int(self.epoch_length.max())
         self.batch_size = model.batch_size or min(max(math.ceil(longest / STEPS_AN_EPOCH), 16), 128)
         self._cache: dict[int, Pair] = {}

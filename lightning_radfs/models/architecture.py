@@ -26,6 +26,7 @@ class Architecture(nn.Module, ABC):
     layout: EnsembleLayout
     stack: Stack
     learning_rate: float
+    blocks: list[int]
     categories, counts = 0, False
 
     @abstractmethod
@@ -45,6 +46,11 @@ class Architecture(nn.Module, ABC):
     def outputs(self) -> int:
         """How many numbers the decoder gives for each feature."""
         return self.categories if self.categorical else 1
+
+    @property
+    def epoch_people(self) -> int | None:
+        """The most people that a learner draws in an epoch; None for all of its own."""
+        return None
 
     def transform(self, values: Tensor) -> Tensor:
         """An elementwise step before scaling, such as the logarithm of counts."""
@@ -107,7 +113,7 @@ class Architecture(nn.Module, ABC):
 
     def allocate(self, layout: EnsembleLayout) -> None:
         """Make room for the members that a layout describes."""
-        self.layout = layout
+        self.layout, self.blocks = layout, layout.blocks
         self.suit(layout.categories, layout.counts)
         with torch.random.fork_rng([]):
             self.stack = Stack(self.new_network(), layout.members).train(self.training)

@@ -96,7 +96,7 @@ class Autoencoder(Architecture, LightningModule):
             raise InputError("The model's penalty, noise and seed must each be 0 or more.")
         if not 0 <= masking <= 1:
             raise InputError(f"The model's masking must be from 0 to 1, not {masking}.")
-        self.frozen = False
+        self.frozen, self.blocks = False, []
         self.transfer: Transfer | None = None
         self.source = ""  # The name, path or URL that it was loaded from.
         self._start: tuple[Any, ...] = ()
@@ -181,7 +181,7 @@ class Autoencoder(Architecture, LightningModule):
         )
         splits = plan.make_splits(self, data, needs, seed, bool(start and start.same_people))
         check_monitors(self.trainer, bool(splits.validation.any()))
-        layout = plan.make_layout(self, data, splits, ranks, seed, start.windows if start else None)
+        layout = plan.make_layout(self, data, splits, ranks, seed, self.survey(needs))
         if start:
             start.adopt(layout)
         self.allocate(layout)
@@ -196,6 +196,10 @@ class Autoencoder(Architecture, LightningModule):
         self.results.notes += start.notes if start else []
         self._reconstruction = self._code = None
         self._finished = self._stopping = False
+
+    def survey(self, needs: Needs) -> list[slice] | None:
+        """Look at the data before the layout is made; give its windows, or None for the usual."""
+        return self.transfer.windows if self.transfer else None
 
     def batches(self, stage: str) -> Iterable[Any]:
         """What the DataModule's loaders give: rounds of waves or, to predict, blocks of people."""

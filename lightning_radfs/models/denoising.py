@@ -5,16 +5,25 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from lightning_radfs.ensemble.protocols import Needs
+from lightning_radfs.ensemble.sizing import size_for
 from lightning_radfs.errors import InputError
+from lightning_radfs.models import haplotype_network as paired
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.models.layers import mlp
 from lightning_radfs.models.warm_start import start_at_components
 from lightning_radfs.stats.haplotypes.code import HaplotypeCode
 from lightning_radfs.stats.haplotypes.units import Code
 
+MIN_CODED = 0.5  # of the variants, for the haplotypes to be the network that reconstructs
+EPOCH_PEOPLE = 32  # Its haplotypes come from everyone; these only tune two weights a variant.
+
 
 class DenoisingSparseAE(Autoencoder):
-    """Dosages in, genotype probabilities out, with an L1 penalty on the latent code.
+    """Dosages in, genotype probabilities out, with a sparse code between them.
+
+    Where the variants are in LD, the code is each person's two haplotypes. Elsewhere, and for any
+    option below that describes one, it is that of a dense network with an L1 penalty.
 
     Args:
         layers: The encoder's widths, ending with the code; the decoder mirrors them. By default
@@ -23,7 +32,7 @@ class DenoisingSparseAE(Autoencoder):
         denoising: If false, reconstruct the dosage itself under squared error, as the model that
             the paper compares with.
         warm_start: Start from the principal components of the training people, not at random.
-        haplotypes: Where the variants are in LD, learn each person's two haplotypes as the code.
+        haplotypes: If false, learn and test no haplotypes.
     """
 
     def __init__(
@@ -40,13 +49,58 @@ class DenoisingSparseAE(Autoencoder):
             raise InputError("The model's layers must hold at least the width of the code.")
         self.layers, self.activation, self.denoising = layers, activation, denoising
         self.warm_start, self.haplotypes = warm_start, haplotypes
+        self._surveyed, self._dense = Needs(), False
 
     @property
     def categorical(self) -> bool:
         return self.denoising and self.categories > 0
 
+    @property
+    def epoch_people(self) -> int | None:
+        return EPOCH_PEOPLE if self.blocks else None
+
+    def survey(self, needs: Needs) -> list[slice] | None:
+        data, device, self.blocks, self._surveyed = self._data, self.spread.device, [], needs
+        dense = self.layers or len(self.penalties) > 1 or not (self.warm_start and self.denoising)
+        if dense or self._dense or not self.haplotypes or not self._plain:
+            return super().survey(needs)
+        if self.transfer:
+            self.blocks = self.transfer.source.layout.blocks
+            return super().survey(needs)
+        if needs.resampling or data.truth(device) is not None:
+            return None
+        blocks, features = paired.blocks_of(data.segments(device)), len(data.features)
+        size = size_for(features)
+        width = self.window or size.window
+        if sum(map(len, blocks)) < MIN_CODED * features or width < paired.SLOTS:
+            return None
+        self.blocks = [min(width // paired.SLOTS, len(blocks)), size.haplotypes]
+        return paired.windows_of(blocks, features, width)
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        # A resumed or pretrained network has its haplotypes already.
+        if (
+            self.blocks
+            and not self.transfer
+            and (self.stack.weights()["encoder/slot"] == paired.UNLEARNED).all()
+        ):
+            self._code = code = self.learn_code()
+            assert isinstance(code, HaplotypeCode)
+            paired.take_haplotypes(self.stack, self.layout, code)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        saved = checkpoint.get("hyper_parameters", {})
+        if self._fitting and self.blocks and "haplotypes" not in saved:
+            # A release without haplotypes wrote it, so its dense network is what resumes.
+            self._dense = True
+            self.expect(self._surveyed)
+            self.setup("fit")
+            self._dense = False
+        super().on_load_checkpoint(checkpoint)
+
     def learn_code(self) -> Code | None:
-        if type(self).build is not DenoisingSparseAE.build:
+        if not self._plain:
             return super().learn_code()
         data, ranks = self._data, self.spread
         if not self.haplotypes or not (segments := data.segments(ranks.device)):
@@ -54,7 +108,23 @@ class DenoisingSparseAE(Autoencoder):
         sites, phase = data.study.cohort.variants, data.phase(np.concatenate(segments))
         return HaplotypeCode(data.inputs(ranks.device), sites, segments, ranks, phase)
 
+    @property
+    def _plain(self) -> bool:
+        """Whether the layers are this class's, and not a subclass's own."""
+        return type(self).build is DenoisingSparseAE.build
+
+    def scaling(self, values: Tensor) -> tuple[Tensor | float, Tensor | float]:
+        # An input of 0 then stands for a missing call, and for nothing else.
+        return (-1.0, 1.0) if self.blocks else super().scaling(values)
+
+    def latent(self, code: Tensor) -> tuple[Tensor, Tensor]:
+        # Two copies in each block are as sparse as a code can be.
+        return (code, code.new_zeros(code.shape[:2])) if self.blocks else super().latent(code)
+
     def build(self, features: int, outputs: int) -> tuple[nn.Module, nn.Module]:
+        if self.blocks:
+            pairs = paired.PairEncoder(features, *self.blocks)
+            return pairs, paired.PairDecoder(pairs)
         layers = self.layout.layers if self.layers is None else list(self.layers)
         encoder = mlp([features, *layers], self.activation, last_activation=True)
         return encoder, mlp([*reversed(layers), outputs * features], self.activation)
@@ -63,8 +133,10 @@ class DenoisingSparseAE(Autoencoder):
         self, encoder: nn.Module, decoder: nn.Module, inputs: Tensor, targets: Tensor
     ) -> None:
         super().initialise(encoder, decoder, inputs, targets)
-        # A subclass's own layers may not be the plain chain that the start is made for.
-        if self.warm_start and self.categories and type(self).build is DenoisingSparseAE.build:
+        if isinstance(decoder, paired.PairDecoder):
+            decoder.frequency.copy_((targets.nanmean(0) / 2).nan_to_num())
+            decoder.slot.fill_(paired.UNCODED if self.transfer else paired.UNLEARNED)
+        elif self.warm_start and self.categories and self._plain:
             layers = [*encoder.modules(), *decoder.modules()]
             linear = [layer for layer in layers if isinstance(layer, nn.Linear)]
             start_at_components(linear, inputs, self.outputs)

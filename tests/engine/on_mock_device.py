@@ -6,8 +6,10 @@ import pytest
 import torch
 
 import lightning_radfs as radfs
+from lightning_radfs.array_simulation import simulate_array
 from tests.engine import mock_device, parts
 from tests.engine.mock_device import DEVICE, trainer
+from tests.haplotypes.test_runs import Own
 
 PEOPLE = 401
 
@@ -113,3 +115,18 @@ def test_a_loaded_model_denoises():
     values = np.zeros((4, len(model.layout.mean)))
     expected = model(values)
     torch.testing.assert_close(model.to(DEVICE)(values).cpu(), expected)
+
+
+def test_haplotypes_are_learned_and_tested_on_the_device():
+    cohort = simulate_array(900)
+    calls = cohort.genotypes.iloc[:, 48:96]
+    calls = calls.mask(np.random.default_rng(0).random(calls.shape) < 0.01)
+    options = {"epochs": 1, "evidence": ["haplotype"]}
+    runs = on_both(lambda on: radfs.select(calls, cohort.phenotypes, trainer=on, **options))
+    assert runs[0].loci.selected.any()
+    assert_same([run.loci for run in runs], "name", ["selected", "neg_log10_p"])
+    assert_same([run.samples for run in runs], "sample", ["anomaly_score"])
+    own = on_both(
+        lambda on: radfs.select(calls, cohort.phenotypes, model=Own(), trainer=on, **options).loci
+    )
+    assert_same(own, "name", ["selected", "neg_log10_p"])

@@ -99,6 +99,33 @@ class HaplotypeCode:
     def haplotypes(self, units: Sequence[int]) -> tuple[Haplotype, ...]:
         return tuple(map(self._haplotype, units))
 
+    def commonest(self, width: int, most: int) -> tuple[Tensor, Tensor]:
+        """Alleles `[blocks, most, width]` and frequencies, in each segment's consecutive blocks.
+
+        `width` is 8 or 16. A block with fewer units has frequencies of 0 for the rest.
+        """
+        found = self.windows
+        number = {
+            key: at
+            for at, key in enumerate(
+                zip(*(part.tolist() for part in (found.run, found.start, found.size)), strict=True)
+            )
+        }
+        blocks = [
+            number[run, start, min(width, len(segment) - start)]
+            for run, segment in enumerate(self.segments)
+            for start in range(0, len(segment), width)
+        ]
+        units = found.window.new_full((len(found.run), OTHER), -1)
+        units[found.window, found.slot.long()] = torch.arange(len(found.slot)).to(units)
+        units = units[blocks]
+        copies, best = (found.copies[units] * (units >= 0)).sort(descending=True, stable=True)
+        alleles = (
+            found.alleles[units.gather(1, best[:, :most]), None] >> torch.arange(width).to(units)
+            & 1
+        )
+        return alleles.float(), copies[:, :most] / (2 * self.people)
+
     def _haplotype(self, unit: int) -> Haplotype:
         """The unit with the others of its window, which is what finds it in another cohort."""
         variants, found = self.variants(unit), self.windows

@@ -87,7 +87,7 @@ def learn_windows(runs: Sequence[Tensor], phased: bool = False) -> Windows:
         start = within[block] * BLOCK
         size = np.minimum(sizes[run_of[block]] - start, level.width)
         # A window that a narrower one already covers is only a step towards a wider one.
-        new = np.flatnonzero(size > level.width // 2)
+        new = np.flatnonzero(size > (level.width // 2 if level.width > BLOCK else 0))
         where = (tensor(part[new]) for part in (run_of[block], start, size))
         parts.append(_called(level, tensor(new), *where, gaps, phased))
         if level.width == WIDEST or sizes.max() <= level.width:
