@@ -19,7 +19,20 @@ SLOTS = 16  # variants in a block
 UNLEARNED, UNCODED = -2, -1  # the slot of a variant before training, and of one in no block
 TRUST = 8.0  # the log odds that an uncoded variant's call is right, and not one allele off
 MUTATION = -5.0  # the log odds that an allele differs from that of its haplotype
-GAIN = 20  # The weights are few and see few steps, so each step moves them this much further.
+
+
+class Rates(nn.Module):
+    """The log of a factor for each variant: what a window's variants share, plus their own.
+
+    They see few steps, so each step moves them further than it would move a dense layer.
+    """
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.shared, self.own = nn.Parameter(torch.zeros(1)), nn.Parameter(torch.zeros(shape))
+
+    def forward(self) -> Tensor:
+        return 20 * self.shared + 5 * self.own
 
 
 class PairEncoder(nn.Module):
@@ -38,14 +51,14 @@ class PairEncoder(nn.Module):
         self.register_buffer("slot", torch.full((features,), UNLEARNED))
         self.register_buffer("units", torch.zeros(blocks, units, SLOTS))
         self.register_buffer("log_shares", torch.zeros(blocks, units))
-        self.mismatch = nn.Parameter(torch.zeros(blocks, SLOTS))
+        self.mismatch = Rates(blocks, 1, SLOTS)
 
     def forward(self, inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, enabled=False):
             seen = (
                 (inputs @ _placing(self.slot, self.units)).unflatten(1, (-1, SLOTS)).transpose(0, 1)
             )
-            weight = (seen > 0.5) * MISMATCH * (GAIN * self.mismatch[:, None]).exp()
+            weight = (seen > 0.5) * MISMATCH * self.mismatch().exp()
             chances = pair_chances(seen - 1, weight, self.units, self.log_shares)
             one = torch.eye(self.units.shape[1], device=inputs.device)
             both = chances @ one[pairs_of(self.units).T].flatten(1)
@@ -64,7 +77,7 @@ class PairDecoder(nn.Module):
         self.register_buffer("slot", encoder.slot)
         self.register_buffer("units", encoder.units)
         self.register_buffer("frequency", torch.zeros(len(self.slot)))
-        self.mutation = nn.Parameter(torch.zeros(len(self.slot)))
+        self.mutation = Rates(len(self.slot))
 
     def forward(self, code: Tensor) -> Tensor:
         with torch.autocast(code.device.type, enabled=False):
@@ -75,7 +88,7 @@ class PairDecoder(nn.Module):
             )
             alleles = alleles.flatten(2) @ _placing(self.slot, self.units).T
             alleles = torch.where(self.slot < 0, self.frequency, alleles)
-            rate = (MUTATION + GAIN * self.mutation).clamp(-12, -1).sigmoid()
+            rate = (MUTATION + self.mutation()).clamp(-12, -1).sigmoid()
             a, b = (alleles * (1 - 2 * rate) + rate).unbind(1)
             prior = torch.stack([(1 - a) * (1 - b), a + b - 2 * a * b, a * b], 1).clamp(min=1e-12)
             trust = TRUST * ((inputs > 0.5) & (self.slot == UNCODED))

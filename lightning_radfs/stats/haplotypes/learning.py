@@ -11,7 +11,7 @@ from torch import Tensor
 from lightning_radfs.stats.haplotypes.ligation import Level, join, narrowest
 
 BLOCK, WIDEST = 8, 64
-MIN_COPIES, MIN_FREQUENCY = 10, 0.004  # so a window has at most 250 units
+MIN_COPIES, MIN_FREQUENCY = 5, 0.004  # so a window has at most 250 units
 OTHER, UNKNOWN = 254, 255  # a haplotype too rare to be a unit; a person with too few calls
 MAX_MISSING = 0.25
 

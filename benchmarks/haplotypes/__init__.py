@@ -1,0 +1,1 @@
+"""What the haplotype code recovers, and what it is worth beside imputation."""
