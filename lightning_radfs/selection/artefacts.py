@@ -20,7 +20,8 @@ from lightning_radfs.stats.panel import Panel
 PASSED, FAILED, UNCHECKED = "passed", "failed", "no neighbours"
 REACH, WHOLE_PANEL = 64, 1024  # neighbours are sought this near, or anywhere in so short a panel
 NEIGHBOURS = 12
-MIN_R2 = 0.25
+MIN_R2, CLOSE = 0.15, 0.7
+NEARLY, GROSS = 0.75, 1.6
 RARE = 0.03
 CONFIRMED, ASSOCIATED, SHORTFALL, RAISED = 2.5, 3.3, 2.5, 3.2  # normal scores
 
@@ -35,18 +36,22 @@ def check_artefact(scan: Scan, found: Association, bar: float) -> str:
         return FAILED
     panel, null, variant = scan.panel, scan.null, found.variant
     dosage = panel.minor(slice(variant, variant + 1))
-    rows = _reconstruction(panel, null.controls & ~dosage[0].isnan(), variant, dosage[0])
-    if rows is None:
+    rows, r2 = _reconstruction(panel, null.controls & ~dosage[0].isnan(), variant, dosage[0])
+    if r2 < MIN_R2:
         return UNCHECKED
-    predicted = rows[:1]
     own, shared, *neighbours = null.z(torch.cat([dosage, rows])).nan_to_num().tolist()
-    # An untyped cause may lie on just the haplotype that the reconstruction gets wrong.
-    if np.sign(own) * shared > CONFIRMED or max(map(abs, neighbours)) > ASSOCIATED:
+    shared *= np.sign(own)
+    if shared > max(NEARLY * abs(own), CONFIRMED):
         return PASSED
     genotypes = centred(torch.cat([dosage, (dosage - 1).abs()]))
-    errors = ((dosage - predicted).abs() - 0.25).clamp(0, 1)
-    shift, raised = null.given(genotypes.T).z(torch.cat([predicted, errors])).nan_to_num().tolist()
-    return FAILED if np.sign(own) * shift < -SHORTFALL or abs(raised) > RAISED else PASSED
+    errors = ((dosage - rows[:1]).abs() - 0.25).clamp(0, 1)
+    shift, raised = null.given(genotypes.T).z(torch.cat([rows[:1], errors])).nan_to_num().tolist()
+    doubt = max(-np.sign(own) * shift / SHORTFALL, abs(raised) / RAISED)
+    # An untyped cause may lie on just the haplotype that a rough reconstruction gets wrong. Gross
+    # errors in a close one are not excused, for the neighbours may be miscalled too.
+    confirmed = shared > CONFIRMED or max(map(abs, neighbours)) > ASSOCIATED
+    gross = doubt > GROSS and r2 > CLOSE
+    return FAILED if gross or (doubt > 1 and not confirmed) else PASSED
 
 
 def _rests_on_rare_combinations(scan: Scan, found: Association, bar: float) -> bool:
@@ -63,8 +68,10 @@ def _rests_on_rare_combinations(scan: Scan, found: Association, bar: float) -> b
     return without.log_p(scan.test(without)).item() + math.log(found.tests) > bar
 
 
-def _reconstruction(panel: Panel, trained: Tensor, variant: int, dosage: Tensor) -> Tensor | None:
-    """The variant as predicted from neighbours, then those neighbours; None without any.
+def _reconstruction(
+    panel: Panel, trained: Tensor, variant: int, dosage: Tensor
+) -> tuple[Tensor, float]:
+    """The variant as predicted from neighbours, followed by those neighbours; and the fit's r².
 
     The fit is by least squares on the `trained`, each of whom is held out of their own.
     """
@@ -74,17 +81,16 @@ def _reconstruction(panel: Panel, trained: Tensor, variant: int, dosage: Tensor)
     unit = unit_residuals(values, panel.design)[:, trained]
     chosen = _best_predictors(unit, variant - span.start, min(NEIGHBOURS, count // 10))
     if not chosen:
-        return None
+        return values[:0], 0.0
     terms = torch.cat([centred(values[chosen]), torch.ones_like(dosage)[None]]).T.double()
     seen, target = terms[trained], dosage[trained].double()
     inverse = torch.linalg.inv(seen.T @ seen + 0.01 * torch.eye(terms.shape[1]).to(seen))
     predicted = terms @ (inverse @ (seen.T @ target))
     errors = (target - predicted[trained]) / (1 - ((seen @ inverse) * seen).sum(1)).clamp(min=0.05)
-    if errors.square().mean() > (1 - MIN_R2) * target.var():
-        return None
     predicted[trained] = target - errors
     gaps = dosage.isnan() | values[chosen[:2]].isnan().any(0)
-    return torch.cat([predicted.float().masked_fill(gaps, torch.nan)[None], values[chosen]])
+    rows = torch.cat([predicted.float().masked_fill(gaps, torch.nan)[None], values[chosen]])
+    return rows, 1 - float(errors.square().mean() / target.var().clamp(min=1e-9))
 
 
 def _best_predictors(rows: Tensor, target: int, most: int) -> list[int]:
