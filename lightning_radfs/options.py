@@ -19,7 +19,7 @@ class Configured:
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         made = super().__new__(cls)
         names = list(inspect.signature(cls.__init__).parameters)[1:]
-        made.given = dict(zip(names, args, strict=False)) | kwargs
+        vars(made)["given"] = dict(zip(names, args, strict=False)) | kwargs  # It may be frozen.
         return made
 
 
@@ -38,6 +38,7 @@ def with_conclusions(config: str, datamodule: Any) -> str:
     taken = inspect.signature(type(datamodule).__init__).parameters
     parts["data"]["init_args"] |= {k: v for k, v in study.options.items() if k in taken}
     words = "".join(f"# {' '.join(note.split())}\n" for note in study.notes if note.isprintable())
+    words += "".join(line for line in config.splitlines(True) if line.startswith("#"))
     return yaml.safe_dump(parts, sort_keys=False, allow_unicode=True) + "\n" + words
 
 
@@ -45,6 +46,8 @@ def plain(value: Any) -> Any:
     """A value as YAML holds it. Data held in memory become a name that no file has."""
     if isinstance(value, Configured):
         return described(value, value.given)
+    if isinstance(value, type) and issubclass(value, Configured):
+        return described(value(), {})
     if isinstance(value, Path):
         return str(value)
     if isinstance(value, dict):

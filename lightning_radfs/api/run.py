@@ -1,12 +1,13 @@
 """Fit a model on data with some stages: what `select`, `rank` and the command all do."""
 
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 from lightning.pytorch import Callback, Trainer
-from lightning.pytorch.callbacks import ProgressBar
+from lightning.pytorch.callbacks import EarlyStopping, ProgressBar
 
 from lightning_radfs.callbacks.anomaly import AnomalyScoring
 from lightning_radfs.callbacks.folder import RunFolder
@@ -63,10 +64,8 @@ def run(
         raise InputError(f"The seed must be 0 or more, not {seed}.")
     if model.hparams.get("seed") is None:
         model.seed = int(seed)
-    options = {"max_epochs": epochs} | (trainer or {})
-    given = _listed(options.get("callbacks"))
-    options["callbacks"] = [callback for callback in given if not isinstance(callback, Stage)]
-    stages, folder = [*stages, *(stage for stage in given if isinstance(stage, Stage))], None
+    options, stages = staged({"max_epochs": epochs} | (trainer or {}), stages)
+    folder = None
     if out is not None:
         if not any(isinstance(stage, TrainingHistory) for stage in stages):
             stages.insert(0, TrainingHistory())
@@ -74,6 +73,15 @@ def run(
     with hushed():
         fit(assemble(options, stages, folder, quiet), model, datamodule, ckpt_path)
     return model.results
+
+
+def staged(
+    options: dict[str, Any], stages: Sequence[Callback]
+) -> tuple[dict[str, Any], list[Callback]]:
+    """A stage among the Trainer's callbacks runs after the others."""
+    given = _listed(options.get("callbacks"))
+    others = [callback for callback in given if not isinstance(callback, Stage)]
+    return options | {"callbacks": others}, [*stages, *(s for s in given if s not in others)]
 
 
 def assemble(
@@ -109,14 +117,16 @@ def _listed(callbacks: Any) -> list[Callback]:
 def _config(
     model: Autoencoder, data: FeatureDataModule, stages: list[Any], trainer: dict[str, Any]
 ) -> str:
+    stoppers = [each for each in trainer["callbacks"] if type(each) is EarlyStopping]
+    unsaved = [type(each).__name__ for each in trainer["callbacks"] if each not in stoppers]
+    options = plain(trainer) | {"callbacks": list(map(_early_stopping, stoppers))}
+    unsaved += [key for key, value in options.items() if IN_MEMORY in str(value)]
     config: dict[str, Any] = {
         "config_version": CONFIG_VERSION,
         "seed_everything": model.seed,
         "model": described(model, dict(model.hparams)),
         "data": described(data, data.given),
-        "trainer": {
-            key: value for key, value in plain(trainer).items() if IN_MEMORY not in str(value)
-        },
+        "trainer": {key: value for key, value in options.items() if key not in unsaved},
         **{key: {"enabled": False} for key in STAGES},
     }
     if (start := model.starting_point) is not None:
@@ -128,4 +138,12 @@ def _config(
             config[key] = plain(stage.given) | {"enabled": stage.enabled}
         else:
             config.setdefault("stages", []).append(plain(stage))
-    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    return text + f"# The Trainer also had {IN_MEMORY}: {', '.join(unsaved)}.\n" * bool(unsaved)
+
+
+def _early_stopping(callback: EarlyStopping) -> dict[str, Any]:
+    """It decides the weights, so a config repeats a run only with it."""
+    names = inspect.signature(EarlyStopping).parameters
+    options = {name: value for name, value in vars(callback).items() if name in names}
+    return described(callback, options | {"min_delta": abs(callback.min_delta)})

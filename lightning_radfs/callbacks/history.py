@@ -50,9 +50,10 @@ class TrainingHistory(Stage):
     def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
         if self.enabled and trainer.state.fn == "fit" and not trainer.sanity_checking:
             epoch, grid = trainer.current_epoch + 1, len(pl_module.layout.penalties)
+            held_out = pl_module.engine.splits.validation.any()
             for penalty, (key, name) in product(range(grid), LOGGED.items()):
                 name += f"/penalty_{penalty}" * (grid > 1)
-                if name in trainer.callback_metrics:
+                if name in trainer.callback_metrics and (held_out or key[0] == "train"):
                     self.rows.append([epoch, penalty, *key, float(trainer.callback_metrics[name])])
 
     def run(self, trainer: Trainer, pl_module: Autoencoder) -> None:

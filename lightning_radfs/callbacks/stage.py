@@ -25,6 +25,7 @@ class Stage(Configured, Callback, ABC):
 
     requires: ClassVar[tuple[str, ...]] = ()
     provides: ClassVar[str | None] = None
+    enabled = True
 
     def __init__(self, enabled: bool = True) -> None:
         self.enabled = enabled
@@ -71,5 +72,10 @@ def running(trainer: Any) -> list[Stage]:
             if not able:
                 raise InputError(f"{name} needs the {part} of an earlier stage, and none gives it.")
         if stage.enabled and not missing:
+            if same := [s for s in active if stage.provides and s.provides == stage.provides]:
+                raise InputError(
+                    f"{type(stage).__name__} would replace the {stage.provides} of "
+                    f"{type(same[0]).__name__}; set enabled to false in one of them."
+                )
             active.append(stage)
     return active

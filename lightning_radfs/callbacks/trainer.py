@@ -13,7 +13,6 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from lightning_radfs.ensemble.sizing import size_for
-from lightning_radfs.errors import InputError
 
 
 def trainer_defaults() -> dict[str, Any]:
@@ -44,8 +43,6 @@ def make_trainer(options: dict[str, Any], callbacks: list[Callback]) -> Trainer:
     callbacks = [*(given if isinstance(given, list) else [given]), *callbacks]
     if any(isinstance(callback, Checkpoint) for callback in callbacks):
         options["enable_checkpointing"] = True
-    if options.get("sync_batchnorm"):
-        raise InputError("sync_batchnorm cannot apply: each network trains on one device.")
     if options.get("max_epochs") is None and not options.get("fast_dev_run"):
         options["max_epochs"] = 0
         callbacks.insert(0, EpochsBySize())

@@ -13,7 +13,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 import lightning_radfs as radfs
-from lightning_radfs.api.run import STAGES, assemble, fit
+from lightning_radfs.api.run import STAGES, assemble, fit, staged
 from lightning_radfs.callbacks.folder import RunFolder
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.callbacks.trainer import hushed, trainer_defaults
@@ -94,8 +94,19 @@ class FitCLI(LightningCLI):
         saved.ckpt_path = None
         text = self.parser.dump(saved, skip_none=False)
         folder = RunFolder(self.config.out, text, self.config.checkpoint_seconds)
-        stages = [self.config_init[key] for key in STAGES] + self.config_init.stages
-        return assemble(dict(vars(self.config_init.trainer)), stages, folder, quiet=False)
+        options, own = staged(dict(vars(self.config_init.trainer)), self.config_init.stages)
+        stages = _in_order([self.config_init[key] for key in STAGES], own)
+        return assemble(options, stages, folder, quiet=False)
+
+
+def _in_order(shipped: list[Stage], own: list[Any]) -> list[Stage]:
+    """The user's stages run last, but for shipped ones that require what one of them provides."""
+    stages = [*shipped, *own]
+    for stage in shipped:
+        if givers := [each for each in own if each.enabled and each.provides in stage.requires]:
+            stages.remove(stage)
+            stages.insert(stages.index(givers[-1]) + 1, stage)
+    return stages
 
 
 def main(argv: list[str]) -> None:

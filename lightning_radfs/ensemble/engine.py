@@ -36,7 +36,7 @@ class Engine:
         self.model, self.splits, self.ranks = waves.model, waves.splits, waves.ranks
         self.corruption = Corruption(self.model.noise, self.model.masking, seed)
         self.moments: dict[int, dict[int, dict[str, Any]]] = {}  # By wave, then parameter.
-        self._gathered = False
+        self._gathered = self._ungrouped = False
         self._batch: tuple[Weights, Tensor, Tensor, Tensor] | None = None
 
     @torch.no_grad()
@@ -169,11 +169,12 @@ class Engine:
             mine = {wave: self.moments.get(wave, {}) for wave in self.waves.mine[index : index + 1]}
             for share in self.ranks.gather(mine, "cpu"):
                 moments |= share if self.ranks.rank == 0 else {}
-        return {"wave_size": self.waves.size, "moments": moments}
+        return {"wave_size": self.waves.size, "moments": moments, "ungrouped": self._ungrouped}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Continue from `state`, on any number of ranks."""
         self.waves.cut(state["wave_size"])
+        self._ungrouped = state.get("ungrouped", False)
         mine = {wave: state["moments"][wave] for wave in self.waves.mine}
         self.moments = apply_to_collection(mine, Tensor, Tensor.to, self.ranks.device)
 

@@ -27,19 +27,27 @@ PREDICTED_VALUES = 2**22
 MIN_OVERLAP = 0.5
 
 
-def make_splits(model: Model, data: Data, needs: Needs, seed: int, seen: bool = False) -> Splits:
+def make_splits(
+    model: Model, data: Data, needs: Needs, seed: int, seen: bool = False, grouped: bool = True
+) -> Splits:
     """Cross-fitting, unless the model is frozen or a stage needs something else.
 
     A frozen model that has `seen` these people's controls keeps its folds.
     """
     endpoints = data.endpoints
+    groups = data.groups if grouped else np.arange(len(endpoints))
+    if needs.everyone_trains and (needs.held_out or needs.resampling) and not model.frozen:
+        raise InputError(
+            "Ranking trains on everyone, while selection and anomaly scores hold people out; "
+            "run them in separate fits."
+        )
     check_limit("people", len(endpoints), MAX_PEOPLE, "Use a sample of the controls.")
     if needs.resampling and endpoints.shape[1]:
         if model.frozen:
             raise InputError("The paper's rules train their own learners; do not freeze the model.")
         endpoints, learners = with_any(endpoints), model.learners or RESAMPLINGS
         check_learners(learners * endpoints.shape[1], len(endpoints))
-        return splitting.resampled(endpoints, learners, needs.resampling == "own", seed)
+        return splitting.resampled(endpoints, learners, needs.resampling == "own", seed, groups)
     if model.frozen and not seen:
         return splitting.undivided(len(endpoints), 1, trained=False)
     folds = model.folds or (1 if needs.everyone_trains else size_for(len(data.features)).folds)
@@ -48,13 +56,15 @@ def make_splits(model: Model, data: Data, needs: Needs, seed: int, seen: bool = 
     repeats = math.ceil((model.learners or folds) / folds)
     check_learners(folds * repeats, len(endpoints))
     if folds > 1:
-        return splitting.cross_fitted(shared_controls(endpoints), folds, repeats, seed, data.groups)
+        return splitting.cross_fitted(shared_controls(endpoints), folds, repeats, seed, groups)
     if needs.held_out:
         raise InputError(splitting.NOBODY_HELD_OUT)
     if len(model.penalties) > 1:
         raise InputError(
             "Choosing the penalty needs held-out people: give one value, or folds > 1."
         )
+    if needs.validated:
+        return splitting.with_validation(groups, repeats, seed)
     return splitting.undivided(len(endpoints), repeats, trained=True)
 
 
@@ -92,8 +102,8 @@ def make_layout(
         blocks=model.blocks,
         origin={
             "cohort": cohort_digest(source),
-            "plan": _digest(splits.train, seed),
-            "blind": bool(splits.train.all() or not data.endpoints.shape[1]),
+            "plan": splits_digest(splits, seed),
+            "blind": bool(not splits.scored.any() or not data.endpoints.shape[1]),
         },
     )
     layout.mean, layout.flipped, layout.centre, layout.scale = mean, flipped, centre, scale
@@ -131,11 +141,11 @@ def unseen(model: Model, data: Data, ranks: Ranks, seed: int, splits: Splits | N
     """A trained model on people whom it has not seen: its folds, or everyone of another cohort."""
     origin, people = model.layout.origin, len(data.endpoints)
     own = cohort_digest(data.inputs(ranks.device)) == origin["cohort"]
-    if own and splits is None:
-        splits = make_splits(model, data, Needs(), seed)
-    if own and splits is not None and _digest(splits.train, seed) == origin["plan"]:
-        if not splits.scored.any():
-            raise InputError(splitting.NOBODY_HELD_OUT)
+    tried = [splits] if own and splits else []
+    if own and not splits:
+        tried = [make_splits(model, data, Needs(validated=v), seed) for v in (False, True)]
+    if found := [each for each in tried if splits_digest(each, seed) == origin["plan"]]:
+        splits = found[0]
     elif own and not origin["blind"]:
         raise InputError(
             "The model trained on some of these people, and its folds cannot be found again; "
@@ -170,6 +180,8 @@ def describe(model: Model, splits: Splits, epochs: object) -> str:
         people = (
             f"each trained on the shared controls outside one of {splits.folds.max() + 1} folds"
         )
+    elif splits.validation.any():
+        people = f"trained on all but the {splits.validation[0].sum():,} people of val_loss"
     else:
         people = "trained on everyone"
     linear = [layer for layer in model.stack.template.modules() if isinstance(layer, nn.Linear)]
@@ -195,6 +207,11 @@ def describe(model: Model, splits: Splits, epochs: object) -> str:
 def cohort_digest(source: Genotypes) -> str:
     """Tells cohorts apart. Sums of 1/256ths are exact, so it is the same on every device."""
     return _digest((source[:64] * 256).round().double().nansum(1).cpu().numpy())
+
+
+def splits_digest(splits: Splits, seed: int) -> str:
+    """Tells whether two fits trained each learner on the same people."""
+    return _digest(splits.train, seed)
 
 
 def _digest(array: object, salt: int = 0) -> str:

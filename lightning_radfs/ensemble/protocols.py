@@ -24,12 +24,14 @@ class Needs:
         everyone_trains: The labels must play no part, so there are no folds.
         resampling: The paper's learners for each endpoint in place of cross-fitting, trained on
             the "shared" controls or on the endpoint's "own".
+        validated: A callback acts on `val_loss`, so even a fit without folds holds some people out.
         watched_people: The most people that a member's curves are measured on during a fit.
     """
 
     held_out: bool = False
     everyone_trains: bool = False
     resampling: str | None = None
+    validated: bool = False
     watched_people: int | None = None
 
 

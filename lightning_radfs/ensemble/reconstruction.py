@@ -86,10 +86,10 @@ class HeldOutErrors:
         if not len(learners):
             raise InputError(f"No learners were resampled for endpoint {endpoint}.")
         labels = self.engine.endpoints if endpoint != ANY else with_any(self.engine.endpoints)
-        is_case = np.tile(labels[endpoint].to_numpy() == 1, (len(learners), 1))
+        is_case = splits.scored[learners] & (labels[endpoint].to_numpy() == 1)
         cases, controls = (
-            self._errors(window, learners, self._rows(people)).flatten(0, 2)
-            for people in (is_case, splits.validation[learners])
+            self._errors(window, learners, rows)[rows < len(labels)].flatten(0, 1)
+            for rows in map(self._rows, (is_case, splits.validation[learners]))
         )
         variants = self.model.layout.size(window)
         return cases[:, :variants].T.contiguous(), controls[:, :variants].T.contiguous()

@@ -1,7 +1,7 @@
 """Who trains each learner, and whom it scores."""
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,8 @@ class Splits:
     Attributes:
         train: The people that the learner trains on.
         scored: The people that it scores. Never one that it trains on.
-        validation: The controls among them, who choose the penalty.
+        validation: The controls among them, who choose the penalty. Where nobody is scored, the
+            people who are held out for `val_loss`, if any.
         groups: The endpoint that each learner serves; "" where it serves them all.
         folds: Each person's fold in the first repeat, or -1 where there are no folds.
     """
@@ -43,6 +44,14 @@ class Splits:
     def epoch_length(self) -> np.ndarray:
         """People in each learner's epoch: the largest training set of its group."""
         return pd.Series(self.train.sum(1)).groupby(self.groups).transform("max").to_numpy()
+
+    def measured(self, stage: str) -> np.ndarray:
+        """The people of Lightning's "val" or "test". Only "val" makes do with training people."""
+        if stage == "val":
+            return self.validation if self.validation.any() else self.train
+        if not self.scored.any():
+            raise InputError(NOBODY_HELD_OUT)
+        return self.scored
 
 
 def cross_fitted(
@@ -82,26 +91,44 @@ def _deal(sizes: np.ndarray, folds: int, random: np.random.Generator) -> np.ndar
     return fold
 
 
-def resampled(endpoints: pd.DataFrame, learners: int, own_controls: bool, seed: int) -> Splits:
+def resampled(
+    endpoints: pd.DataFrame, learners: int, own_controls: bool, seed: int, related: np.ndarray
+) -> Splits:
     """Mapelli 2022: each learner holds out as many random controls as its endpoint has cases.
 
-    At most half of the controls are held out, so that a common endpoint leaves some to train on.
+    About half of the controls at most are held out, so that a common endpoint leaves some to train
+    on. Controls with the same number in `related` are held out together, and a learner scores
+    nobody whose relative it trained on.
     """
-    random = np.random.default_rng([seed, STREAM])
-    train, validation = [], []
+    random, codes = np.random.default_rng([seed, STREAM]), pd.factorize(related)[0]
+    train, scored, validation = [], [], []
     for name, labels in endpoints.items():
         controls = (labels == 0).to_numpy() if own_controls else shared_controls(endpoints)
         if controls.sum() < 2 * MIN_TRAINING_PEOPLE:
             raise InputError(f"Endpoint {name} has only {controls.sum()} controls to train on.")
-        size = min((labels == 1).sum(), controls.sum() // 2)
+        cases = (labels == 1).to_numpy()
+        size = min(cases.sum(), controls.sum() // 2)
         for _ in range(learners):
-            held_out = np.zeros_like(controls)
-            held_out[random.choice(np.flatnonzero(controls), size, replace=False)] = True
+            drawn = pd.unique(codes[random.choice(np.flatnonzero(controls), size, replace=False)])
+            sizes = np.bincount(codes[controls])[drawn]
+            held_out = controls & np.isin(codes, drawn[sizes.cumsum() - sizes < size])
             train.append(controls & ~held_out)
+            scored.append(~np.isin(codes, codes[train[-1]]))
             validation.append(held_out)
+        fewest = np.sum(train[-learners:], 1).min()
+        if fewest < MIN_TRAINING_PEOPLE or (size and not (cases & scored[-learners:]).any()):
+            raise InputError(f"Endpoint {name} has too few families or matched sets to resample.")
     groups = np.repeat(np.array(endpoints.columns, dtype=str), learners)
     no_folds = np.full(len(endpoints), -1)
-    return Splits(np.stack(train), ~np.stack(train), np.stack(validation), groups, no_folds)
+    return Splits(np.stack(train), np.stack(scored), np.stack(validation), groups, no_folds)
+
+
+def with_validation(related: np.ndarray, learners: int, seed: int) -> Splits:
+    """All but a random tenth train, whatever their labels, and nobody is scored."""
+    everyone = np.ones(len(related), bool)
+    aside = cross_fitted(everyone, min(10, max(len(set(related)), 2)), 1, seed, related).scored[0]
+    whole = undivided(len(related), learners, trained=True)
+    return replace(whole, train=whole.train & ~aside, validation=whole.train & aside)
 
 
 def undivided(people: int, learners: int, trained: bool) -> Splits:

@@ -1,7 +1,7 @@
 """An autoencoder's computations: the hooks that a subclass overrides, and their uses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from lightning_radfs.ensemble.layout import EnsembleLayout
 from lightning_radfs.ensemble.stack import Stack, Weights
 from lightning_radfs.errors import InputError
+from lightning_radfs.models.checkpoint import LAYOUT_KEY
 from lightning_radfs.models.likelihoods import CrossEntropy
 from lightning_radfs.stats.missing import mean_of, observed
 from lightning_radfs.stats.panel import flip
@@ -117,6 +118,15 @@ class Architecture(nn.Module, ABC):
         self.suit(layout.categories, layout.counts)
         with torch.random.fork_rng([]):
             self.stack = Stack(self.new_network(), layout.members).train(self.training)
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        """Build the networks that the state describes, if need be, and load it."""
+        described = state_dict[LAYOUT_KEY]
+        if getattr(self, "layout", None) is None or self.layout.get_extra_state() != described:
+            self.allocate(EnsembleLayout(**described))
+        return super().load_state_dict(state_dict, strict, assign)
 
     def new_network(self, width: int | None = None) -> nn.ModuleDict:
         """An untrained `encoder` and `decoder`, by default as wide as a window."""

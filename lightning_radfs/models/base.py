@@ -2,29 +2,27 @@
 
 import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule
-from torch import Tensor
-from torch.optim import Optimizer
 
 from lightning_radfs.ensemble import plan
 from lightning_radfs.ensemble.curves import Curves, during_fit
-from lightning_radfs.ensemble.engine import Engine, clip_each_member
+from lightning_radfs.ensemble.engine import Engine
 from lightning_radfs.ensemble.latent import LatentCode
-from lightning_radfs.ensemble.layout import EnsembleLayout
 from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.ensemble.ranks import Ranks
 from lightning_radfs.ensemble.reconstruction import HeldOutErrors, choose_penalties
+from lightning_radfs.ensemble.splits import Splits
 from lightning_radfs.ensemble.waves import Waves
 from lightning_radfs.errors import InputError
 from lightning_radfs.models import checkpoint as checkpoints
-from lightning_radfs.models.architecture import Architecture
-from lightning_radfs.models.trainer_options import check_monitors, check_trainer
+from lightning_radfs.models.steps import Steps
+from lightning_radfs.models.trainer_options import check_trainer, watches_validation
 from lightning_radfs.models.transfer import Transfer
 from lightning_radfs.results.run import Results
 from lightning_radfs.stats.haplotypes.units import Code
@@ -41,11 +39,8 @@ _FITTED = (
 )
 
 
-class Autoencoder(Architecture, LightningModule):
+class Autoencoder(Steps):
     """An ensemble of independent autoencoders. A subclass writes `build`.
-
-    One Lightning batch takes a wave of members through an epoch: `optimizer_step` runs
-    `training_step` once for each of the wave's steps.
 
     Args:
         learners: The ensemble's size, B. Cross-fitting rounds it up to whole repeats of the folds
@@ -64,7 +59,6 @@ class Autoencoder(Architecture, LightningModule):
         seed: Decides folds, weights and batches. By default that of `seed_everything`, else 0.
     """
 
-    engine: Engine
     results: Results
 
     def __init__(
@@ -103,7 +97,7 @@ class Autoencoder(Architecture, LightningModule):
         self._needs = Needs()
         self._reconstruction: HeldOutErrors | None = None
         self._code: Code | None = None
-        self._loaded = self._fitting = self._finished = self._stopping = False
+        self._loaded = self._fitting = self._finished = False
 
     @property
     def spread(self) -> Ranks:
@@ -179,23 +173,27 @@ class Autoencoder(Architecture, LightningModule):
         self.transfer = start = (
             Transfer(self._start[0], data, *self._start[1:]) if self._start else None
         )
+        needs = self._asked = replace(needs, validated=watches_validation(self.trainer))
         splits = plan.make_splits(self, data, needs, seed, bool(start and start.same_people))
-        check_monitors(self.trainer, bool(splits.validation.any()))
         layout = plan.make_layout(self, data, splits, ranks, seed, self.survey(needs))
         if start:
             start.adopt(layout)
         self.allocate(layout)
         self.to(ranks.device).train()
-        waves = Waves(self, splits, ranks, data.inputs(ranks.device), data.truth(ranks.device))
-        measured = needs.watched_people if self.trainer.limit_val_batches else 0
-        self._curves = during_fit(waves, measured)
-        self.engine = Engine(waves, self._curves, data.endpoints, seed)
+        self._watched = needs.watched_people if self.trainer.limit_val_batches else 0
+        self._divide(splits)
         self.engine.initialise(start.fill if start else None)
         self.results = data.new_results()
         self.results.seed = seed
         self.results.notes += start.notes if start else []
         self._reconstruction = self._code = None
-        self._finished = self._stopping = False
+        self._finished = False
+
+    def _divide(self, splits: Splits) -> None:
+        data, ranks = self._data, self.spread
+        waves = Waves(self, splits, ranks, data.inputs(ranks.device), data.truth(ranks.device))
+        self._curves = during_fit(waves, self._watched)
+        self.engine = Engine(waves, self._curves, data.endpoints, self._seed)
 
     def survey(self, needs: Needs) -> list[slice] | None:
         """Look at the data before the layout is made; give its windows, or None for the usual."""
@@ -214,89 +212,8 @@ class Autoencoder(Architecture, LightningModule):
         if not self._fitting:
             fit = getattr(self, "engine", None)
             waves = plan.unseen(self, self._data, self.spread, self._seed, fit and fit.splits)
-            people = waves.splits.validation if stage == "val" else waves.splits.scored
-            self._curves = Curves(waves, {stage: (people, waves.people)})
+            self._curves = Curves(waves, {stage: (waves.splits.measured(stage), waves.people)})
         return range(self._curves.waves.rounds)
-
-    def configure_optimizers(self) -> Optimizer:
-        return self.make_optimizer(self.parameters())
-
-    def on_train_start(self) -> None:
-        # Each rank trains members of its own, so DDP's wrapper has nothing to average.
-        self.trainer.strategy.model = self
-
-    def on_train_epoch_start(self) -> None:
-        if not self._trial:
-            check_trainer(self.trainer, "fit")  # A callback may have changed it.
-
-    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        return self.engine.loss()
-
-    def optimizer_step(
-        self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None
-    ) -> None:
-        epochs, groups = self.trainer.max_epochs or 0, optimizer.param_groups
-        decay = self.decay and epochs > 0 and not self.trainer.lr_scheduler_configs
-        done = None
-        with self.engine.training(optimizer.optimizer, batch_idx, epoch, self._trial) as steps:
-            for done in steps:
-                for group in groups if decay else []:
-                    first = group.setdefault("initial_lr", group["lr"])
-                    group["lr"] = first * min(2 * (1 - done / epochs), 1)
-                optimizer.step(optimizer_closure)
-        if done is None:
-            optimizer_closure()  # Lightning wants a loss even from a rank with nothing to train.
-
-    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Optimizer) -> None:
-        # torch's `zero_grad` would add a thirtieth to a small step.
-        for group in optimizer.param_groups:
-            for parameter in group["params"]:
-                parameter.grad = None
-
-    def configure_gradient_clipping(
-        self,
-        optimizer: Optimizer,
-        gradient_clip_val: Any = None,
-        gradient_clip_algorithm: Any = None,
-    ) -> None:
-        if gradient_clip_val:
-            # Lightning leaves a fused optimiser's gradients scaled.
-            scaler = getattr(self.trainer.precision_plugin, "scaler", None)
-            if scaler and optimizer.defaults.get("fused"):
-                scaler.unscale_(optimizer)
-            clip_each_member(optimizer, gradient_clip_val, gradient_clip_algorithm == "value")
-
-    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        # A stop, as by `max_time`, waits until every wave has had this epoch.
-        self._stopping = self.trainer.should_stop or (self._stopping and batch_idx > 0)
-        self.trainer.should_stop = self._stopping and (self.trainer.is_last_batch or self._trial)
-
-    def on_train_epoch_end(self) -> None:
-        if (loss := self._curves.training_loss()) is not None:
-            self.log("train_loss", loss, prog_bar=True, sync_dist=True)
-
-    def validation_step(self, batch: int, batch_idx: int) -> None:
-        with torch.autocast(self.device.type, enabled=False):
-            self._curves.measure(batch)
-
-    def on_validation_epoch_end(self) -> None:
-        for name, grid in self._curves.results().items():
-            name = "train_clean_loss" if name == "train_loss" else name
-            self.log(name, grid.mean(), prog_bar=name == "val_loss", sync_dist=True)
-            if name.startswith("val"):
-                self.log(name.replace("val", "held_out"), grid.mean(), sync_dist=True)
-            for place, value in enumerate(grid if len(grid) > 1 else []):
-                self.log(f"{name}/penalty_{place}", value, sync_dist=True)
-
-    test_step, on_test_epoch_end = validation_step, on_validation_epoch_end
-
-    def predict_step(self, batch: Any, batch_idx: int = 0) -> dict[str, Tensor]:
-        """`denoised` and the mean error, `anomaly`, over all learners; the first one's `latent`."""
-        values, learners = batch[0] if isinstance(batch, list) else batch, range(self.n_learners)
-        with torch.autocast(self.device.type, enabled=False):
-            denoised = torch.stack([self(values, learner) for learner in learners]).mean(0)
-            errors = torch.stack([self.anomaly(values, each).nanmean(1) for each in learners])
-            return {"denoised": denoised, "latent": self.encode(values), "anomaly": errors.mean(0)}
 
     def finish(self) -> None:
         """Make the ensemble ready to score: on its device, whole, with its penalty chosen."""
@@ -329,8 +246,19 @@ class Autoencoder(Architecture, LightningModule):
         checkpoints.upgrade(checkpoint)
         self._reconstruction, self._loaded = None, not getattr(self, "engine", None)
         if self._fitting:
+            if checkpoint.get("radfs_job", {}).get("ungrouped"):
+                self._divide_as_format_1()
             checkpoints.check_resumable(checkpoint, type(self).__name__, self.hparams, self.layout)
             self.engine.restore(checkpoint["radfs_job"])
+
+    def _divide_as_format_1(self) -> None:
+        """Its folds took no account of families, and the networks must keep their own people."""
+        seen = bool(self.transfer and self.transfer.same_people)
+        splits = plan.make_splits(self, self._data, self._asked, self._seed, seen, grouped=False)
+        if not np.array_equal(splits.train, self.engine.splits.train):
+            self._divide(splits)
+            self.layout.origin["plan"] = plan.splits_digest(splits, self._seed)
+            self.results.notes.append(checkpoints.UNGROUPED)
 
     @property
     def _data(self) -> Any:
@@ -342,36 +270,6 @@ class Autoencoder(Architecture, LightningModule):
     def _seed(self) -> int:
         return int(os.environ.get("PL_GLOBAL_SEED", 0)) if self.seed is None else self.seed
 
-    @property
-    def _trial(self) -> bool:
-        """Whether `fast_dev_run` or `lr_find` has set a budget of single steps."""
-        return self.trainer.max_steps != -1
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> Any:
-        """Build the networks that the state describes, if need be, and load it."""
-        described = state_dict[checkpoints.LAYOUT_KEY]
-        if getattr(self, "layout", None) is None or self.layout.get_extra_state() != described:
-            self.allocate(EnsembleLayout(**described))
-        return super().load_state_dict(state_dict, strict, assign)
-
-    @classmethod
-    def restored(cls, checkpoint: dict[str, Any], **options: Any) -> Self:
-        """The model of a checkpoint's contents. Its options stay plain values."""
-        try:
-            model = cls(**(checkpoint["hyper_parameters"] | options))
-            model.on_load_checkpoint(checkpoint)
-            model.load_state_dict(checkpoint["state_dict"])
-        except InputError:
-            raise
-        except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
-            reason = " ".join(str(error).split())[:200]
-            raise InputError(
-                f"The checkpoint is damaged, or does not fit {cls.__name__}: {reason}"
-            ) from None
-        return model.eval()
-
     @classmethod
     def load_from_checkpoint(  # type: ignore[override]
         cls, checkpoint_path: Any, map_location: Any = None, **options: Any
@@ -382,6 +280,6 @@ class Autoencoder(Architecture, LightningModule):
             safe: dict[str, Any] = options | {"weights_only": True, "_instantiator": None}
             return super().load_from_checkpoint(checkpoint_path, map_location, **safe).eval()
         options.pop("strict", None)
-        model = cls.restored(checkpoints.read_checkpoint(checkpoint_path), **options)
+        model = checkpoints.restored(cls, checkpoints.read_checkpoint(checkpoint_path), **options)
         model.source = str(checkpoint_path)
         return model.to(map_location) if isinstance(map_location, str | torch.device) else model

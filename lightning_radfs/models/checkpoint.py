@@ -14,6 +14,10 @@ from lightning_radfs.errors import InputError
 
 FORMAT = 2
 LAYOUT_KEY = "layout._extra_state"
+UNGROUPED = (
+    "The networks were resumed on the folds of their checkpoint, which was written before folds "
+    "kept families and matched sets together."
+)
 
 
 def stamp(checkpoint: dict[str, Any], model: str, options: Mapping[str, Any]) -> None:
@@ -43,6 +47,22 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     return checkpoint
 
 
+def restored(kind: Any, checkpoint: dict[str, Any], **options: Any) -> Any:
+    """The model of a checkpoint's contents. Its options stay plain values."""
+    try:
+        model = kind(**(checkpoint["hyper_parameters"] | options))
+        model.on_load_checkpoint(checkpoint)
+        model.load_state_dict(checkpoint["state_dict"])
+    except InputError:
+        raise
+    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"The checkpoint is damaged, or does not fit {kind.__name__}: {reason}"
+        ) from None
+    return model.eval()
+
+
 def upgrade(checkpoint: Any) -> None:
     """Bring a checkpoint to this release's format in place, or refuse it."""
     if not isinstance(checkpoint, dict) or LAYOUT_KEY not in checkpoint.get("state_dict", {}):
@@ -64,6 +84,7 @@ def _from_format_1(checkpoint: dict[str, Any]) -> None:
     layout["counts"] = "typical_count" in layout["features"]
     if job := checkpoint.get("radfs_job"):
         waves, loop = job.pop("optimizers"), checkpoint["loops"]["fit_loop"]
+        job["ungrouped"] = True  # Its folds could part a family.
         job["moments"] = {wave: saved["state"] for wave, saved in waves.items()}
         checkpoint["optimizer_states"] = [waves[0] | {"state": {}}]
         progress = loop["epoch_loop.automatic_optimization.optim_progress"]

@@ -1,14 +1,23 @@
 """The options of Lightning's Trainer that cannot work on an ensemble."""
 
-from lightning.pytorch import Trainer
+from typing import Any
+
+from lightning.pytorch import Trainer, callbacks
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 
 from lightning_radfs.errors import InputError
 
 PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
+_NO_WEIGHTS = "the networks are built, and shared among processes, only once the fit has begun"
+REFUSED_CALLBACKS = {
+    callbacks.BatchSizeFinder: "memory is set by the model's wave_size, not by its batch_size",
+    callbacks.ModelPruning: _NO_WEIGHTS,
+    callbacks.StochasticWeightAveraging: _NO_WEIGHTS,
+    callbacks.WeightAveraging: _NO_WEIGHTS,
+}
 
 
-def check_trainer(trainer: Trainer, stage: str) -> None:
+def check_trainer(trainer: Any, stage: str) -> None:
     """Refuse them in one line. A batch is a whole wave of networks, so none may be left out."""
     fit = stage == "fit"
     refused: dict[str, object] = {
@@ -18,11 +27,15 @@ def check_trainer(trainer: Trainer, stage: str) -> None:
         ),
         "accumulate_grad_batches would mix different networks; raise the model's batch_size.": fit
         and trainer.accumulate_grad_batches != 1,
+        # Lightning keeps this option nowhere public.
+        "sync_batchnorm cannot apply: each network trains on one device.": fit
+        and getattr(vars(trainer).get("_accelerator_connector"), "_layer_sync", None),
     }
-    if not trainer.fast_dev_run:  # type: ignore[attr-defined]
+    if not trainer.fast_dev_run:
         refused |= {
             "limit_train_batches and overfit_batches would leave some networks untrained; lower "
-            "max_epochs, or use fast_dev_run.": fit and not _all(trainer.limit_train_batches),
+            "max_epochs, or use fast_dev_run.": fit
+            and (trainer.overfit_batches or not _all(trainer.limit_train_batches)),
             "max_steps and min_steps would train some networks longer than others; use max_epochs "
             "and min_epochs.": fit and (trainer.max_steps != -1 or trainer.min_steps),
             "val_check_interval would measure some networks an epoch late; use "
@@ -38,13 +51,23 @@ def check_trainer(trainer: Trainer, stage: str) -> None:
             raise InputError(message)
 
 
-def check_monitors(trainer: Trainer, held_out: bool) -> None:
-    """Refuse to wait for a measure that a fit will never log."""
-    for callback in (*trainer.early_stopping_callbacks, *trainer.checkpoint_callbacks):
-        if not held_out and str(getattr(callback, "monitor", "")).startswith(("val_", "held_out_")):
-            raise InputError(
-                "Nobody is held out of this fit: use folds > 1, or monitor train_loss."
-            )
+def check_callbacks(trainer: Any) -> None:
+    """Refuse those of Lightning's callbacks that cannot work."""
+    for callback in trainer.callbacks:
+        for kind, reason in REFUSED_CALLBACKS.items():
+            if isinstance(callback, kind):
+                raise InputError(f"{type(callback).__name__} cannot apply: {reason}.")
+
+
+def watches_validation(trainer: Trainer) -> bool:
+    """Whether a callback stops the fit, or keeps its best weights, by a validation measure."""
+    watchers = (*trainer.early_stopping_callbacks, *trainer.checkpoint_callbacks)
+    watched = any(
+        str(getattr(w, "monitor", "")).startswith(("val_", "held_out_")) for w in watchers
+    )
+    if watched and not trainer.limit_val_batches:
+        raise InputError("limit_val_batches=0 turns off the measure that a callback monitors.")
+    return watched
 
 
 def _all(limit: object) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.base import Autoencoder
-from lightning_radfs.models.checkpoint import read_checkpoint
+from lightning_radfs.models.checkpoint import read_checkpoint, restored
 from lightning_radfs.models.denoising import DenoisingSparseAE
 from lightning_radfs.models.vae import VAE
 from lightning_radfs.options import described
@@ -25,7 +25,7 @@ def load_model(source: str | Path, sha256: str | None = None) -> Autoencoder:
             f"{path} holds a {name!r}, which is not imported. If you trust that class, import "
             "it first, or name it with --model."
         )
-    model = model_class.restored(checkpoint)
+    model = restored(model_class, checkpoint)
     model.source = str(source) + (f"#sha256={sha256}" if "://" in str(source) and sha256 else "")
     return model
 

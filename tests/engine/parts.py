@@ -69,6 +69,17 @@ class Lenient(radfs.KSDeltaSelection):
         super().__init__(alpha=0.05 * times, **kwargs)
 
 
+class Powered(radfs.Evidence):
+    name, share = "powered", 0.3
+
+    def __init__(self, power: float = 2):
+        self.power = power
+
+    def propose(self, scan):
+        variants = scan.focus.variants
+        yield scan.hypotheses(variants, scan.panel.minor(variants) ** self.power)
+
+
 class Die(Callback):
     """Ends its own process in the middle of an epoch, as a scheduler or a lost node would."""
 

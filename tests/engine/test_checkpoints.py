@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 import torch
 
-from lightning_radfs import DenoisingSparseAE, InputError, zoo
+from lightning_radfs import DenoisingSparseAE, GenotypeDataModule, InputError, zoo
+from lightning_radfs.api.run import run
 from lightning_radfs.cli.main import main
 from tests.engine.parts import Convolutional, Recurrent, fitted, linked, weights
 
@@ -73,6 +74,27 @@ def test_a_run_of_format_1_opens_resumes_and_repeats(tmp_path, monkeypatch):
         assert torch.load(f"{out}/model.ckpt")["global_step"] == 8
 
 
+def test_a_run_of_format_1_with_families_resumes_on_its_own_folds(tmp_path):
+    release = Path(__file__).with_name("release_f273a56")
+    study = pd.read_csv(release / "study.csv", index_col=0).assign(FID=np.arange(90) // 3 + 1)
+
+    def resumed(path):
+        model = DenoisingSparseAE(layers=[3], folds=2, window=8, wave_size=2)
+        run(model, GenotypeDataModule(study, endpoints=["y"]), [], epochs=4, ckpt_path=path)
+        return model
+
+    first = resumed(release / "halfway.ckpt")
+    assert len(set(first.trainer.datamodule.groups)) == 30
+    again = resumed(saved(first, tmp_path / "first.ckpt"))
+    assert any("folds of their checkpoint" in note for note in again.results.notes)
+    torch.testing.assert_close(
+        weights(saved(again, tmp_path / "again.ckpt")),
+        weights(release / "model.ckpt"),
+        atol=1e-4,
+        rtol=0,
+    )
+
+
 def test_resuming_refuses_conflicts_and_imports_nothing(tmp_path):
     cohort = linked()
     path = saved(fitted(DenoisingSparseAE(), *cohort), tmp_path / "model.ckpt")
@@ -106,11 +128,11 @@ def test_resuming_refuses_conflicts_and_imports_nothing(tmp_path):
 def test_a_frozen_start_follows_its_variants(pretrained):
     genotypes, phenotypes = linked(blocks=8)
     study = genotypes[["v2", "v1", "v0", *genotypes.columns[5:]]].copy()
-    study.insert(4, "new", genotypes["v20"])
+    study.insert(4, "v99", genotypes["v20"])
     model = fitted(DenoisingSparseAE().start_from(pretrained, frozen=True), study, phenotypes, 3)
     errors = torch.cat([model.reconstruction.errors(w)[0] for w in range(2)]).T
     expected = pretrained.anomaly(study.reindex(columns=genotypes.columns))
-    shared = study.columns.drop("new")
+    shared = study.columns.drop("v99")
     torch.testing.assert_close(
         errors[:, study.columns.get_indexer(shared)],
         expected[:, genotypes.columns.get_indexer(shared)],

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from lightning.pytorch.callbacks import EarlyStopping, Timer
 
 import lightning_radfs as radfs
 from lightning_radfs.api.run import run
@@ -16,7 +17,15 @@ from lightning_radfs.cli.main import main
 from lightning_radfs.io.genotypes import read_genotypes
 from lightning_radfs.io.tsv import write_table
 from lightning_radfs.shipped_files import shipped
-from tests.engine.parts import ROOT, Lenient, assert_finds_the_demo, command, linked, weights
+from tests.engine.parts import (
+    ROOT,
+    Lenient,
+    Powered,
+    assert_finds_the_demo,
+    command,
+    linked,
+    weights,
+)
 
 QUICK = ["--trainer.max_epochs", "2"]
 
@@ -66,17 +75,33 @@ def test_the_config_of_a_python_run_repeats_it_as_a_command(tmp_path):
     assert one == two
 
 
-def test_the_config_of_a_subclassed_stage_repeats_it(tmp_path):
+def test_the_config_of_a_subclassed_stage_with_its_evidence_and_early_stopping_repeats_it(tmp_path):
     genotypes, phenotypes = linked()
     genotypes.assign(a=((genotypes.v0 > 1) | (phenotypes.a > 0)) * 1).to_csv("study.csv")
     data = radfs.GenotypeDataModule("study.csv", endpoints=["a"])
-    stages = [radfs.AnomalyScoring(), Lenient(4, structure=False), radfs.RiskScoring()]
-    run(radfs.DenoisingSparseAE(), data, stages, epochs=1, out="one")
+    selection = Lenient(4, structure=False, evidence=["single", Powered(3)])
+    stages = [radfs.AnomalyScoring(), selection, radfs.RiskScoring()]
+    trainer = {"callbacks": [EarlyStopping("val_loss", min_delta=9, patience=0), Timer()]}
+    run(radfs.DenoisingSparseAE(), data, stages, epochs=9, out="one", trainer=trainer)
+    assert "also had (given in memory): Timer." in (tmp_path / "one/config.yaml").read_text()
     main(["fit", "--config", "one/config.yaml", "--out", "two"])
     main(["fit", "--config", "two/config.yaml", "--out", "three"])
-    assert "times: 4" in (tmp_path / "three/config.yaml").read_text()
-    for name in ("selection.tsv", "risk_score.json"):
+    assert re.search("(?s)times: 4.*power: 3", (tmp_path / "three/config.yaml").read_text())
+    for name in ("selection.tsv", "samples.tsv", "risk_score.json"):
         assert (tmp_path / "one" / name).read_text() == (tmp_path / "three" / name).read_text()
+
+
+@pytest.mark.parametrize("flag", ["--stages+", "--trainer.callbacks+"])
+def test_a_users_selection_takes_the_place_of_the_shipped_one(flag, tmp_path, capsys):
+    genotypes, _ = linked()
+    genotypes.assign(a=((genotypes.v0 > 0) ^ (genotypes.index.str[-1] == "0")) * 1).to_csv("s.csv")
+    words = ["fit", "--data.genotypes=s.csv", "--data.endpoints=[a]", *QUICK]
+    words.append(f"{flag}=tests.engine.parts.Lenient")
+    with pytest.raises(SystemExit):
+        main(words)
+    assert "would replace the selection" in capsys.readouterr().err
+    main([*words, "--selection.enabled=false"])
+    assert (tmp_path / "radfs_results/risk_score.json").exists()
 
 
 @pytest.mark.filterwarnings("ignore")

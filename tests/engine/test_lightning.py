@@ -11,10 +11,11 @@ from torch.nn.functional import cross_entropy
 
 import lightning_radfs as radfs
 from lightning_radfs import DenoisingSparseAE, InputError, KSDeltaSelection, RiskScoring
+from lightning_radfs.callbacks.history import TrainingHistory
 from lightning_radfs.data.study import QC
 from lightning_radfs.models.likelihoods import CrossEntropy
 from lightning_radfs.zoo.prediction import predict
-from tests.engine.parts import assert_learned, linked
+from tests.engine.parts import Lenient, assert_learned, linked
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*LeafSpec", "ignore:The number of training")
 WAVES = {"window": 8, "wave_size": 4, "warm_start": False}
@@ -209,6 +210,8 @@ def test_a_vae_validates_and_predicts_expression():
         {"val_check_interval": 0.5},
         {"val_check_interval": "00:00:00:05"},
         {"accumulate_grad_batches": 2},
+        {"overfit_batches": 1.0},
+        {"sync_batchnorm": True},
     ],
 )
 def test_an_option_that_cannot_work_is_refused(option):
@@ -216,9 +219,87 @@ def test_an_option_that_cannot_work_is_refused(option):
         fit(DenoisingSparseAE(), **option)
 
 
-def test_val_loss_cannot_be_monitored_when_nobody_is_held_out():
-    with pytest.raises(InputError, match="monitor train_loss"):
-        fit(DenoisingSparseAE(folds=1), callbacks.EarlyStopping("val_loss"))
+@pytest.mark.parametrize(
+    "callback",
+    [
+        callbacks.BatchSizeFinder(),
+        callbacks.ModelPruning("l1_unstructured"),
+        callbacks.StochasticWeightAveraging(0.01),
+        callbacks.WeightAveraging(),
+    ],
+)
+def test_a_callback_that_cannot_work_is_refused(callback):
+    with pytest.raises(InputError, match=f"{type(callback).__name__} cannot apply"):
+        fit(DenoisingSparseAE(), callback)
+
+
+def test_a_monitor_needs_validation_to_run():
+    best = callbacks.ModelCheckpoint(monitor="val_loss")
+    with pytest.raises(InputError, match="limit_val_batches=0"):
+        fit(DenoisingSparseAE(), best, limit_val_batches=0, enable_checkpointing=True)
+
+
+def test_without_folds_val_loss_is_logged_and_held_out_if_it_is_monitored():
+    model = fit(radfs.VAE([2], folds=1), TrainingHistory())
+    logged = dict(model.trainer.callback_metrics)
+    assert logged["val_loss"] == logged["train_clean_loss"] and "held_out_loss" not in logged
+    assert set(model.results.history.split) == {"train"} and model.engine.splits.train.all()
+    assert list(model.trainer.validate(model, cohort())[0])[0] == "val_loss"
+    with pytest.raises(InputError, match="nobody can be scored fairly"):
+        model.trainer.test(model, cohort())
+
+    best = callbacks.ModelCheckpoint("best", monitor="val_loss")
+    model = fit(radfs.VAE([2], folds=1), best, enable_checkpointing=True)
+    splits = model.engine.splits
+    assert splits.validation.sum() == 12 and (splits.validation != splits.train).all()
+    (found,) = plain().validate(radfs.VAE.load_from_checkpoint(best.best_model_path), cohort())
+    assert found["held_out_loss"] == pytest.approx(best.best_model_score.item(), rel=1e-4)
+
+
+def test_a_ranking_stops_early_on_people_chosen_without_their_labels():
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 9))).add_prefix("g")
+    models = radfs.VAE([2]), radfs.VAE([2])
+    for model, labels in zip(models, (np.arange(40) % 2, np.arange(40) // 20), strict=True):
+        stop = callbacks.EarlyStopping("val_loss", patience=0, min_delta=9)
+        assert len(radfs.rank(genes, labels, model=model, trainer={"callbacks": stop}).table) == 9
+        assert model.current_epoch == 2
+    assert torch.equal(*map(flat, models))
+
+
+def test_stages_that_exclude_each_other_are_refused():
+    with pytest.raises(InputError, match="Lenient would replace the selection"):
+        fit(DenoisingSparseAE(), KSDeltaSelection(), Lenient())
+    with pytest.raises(InputError, match="separate fits"):
+        fit(DenoisingSparseAE(), KSDeltaSelection("ks"), radfs.ExtremePseudoSampling())
+
+
+def test_a_stage_may_have_a_constructor_of_its_own():
+    class Say(radfs.Stage):
+        def __init__(self, word):
+            self.word = word
+
+        def run(self, trainer, pl_module):
+            pl_module.results.notes.append(self.word)
+
+    assert fit(DenoisingSparseAE(), Say("done"), max_epochs=1).results.notes[-1] == "done"
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_the_papers_learners_score_no_relative_of_those_they_trained_on(size):
+    genotypes, phenotypes = linked()
+    family = np.arange(120) // size
+    data = radfs.GenotypeDataModule(
+        genotypes, phenotypes.assign(family=family), ["a"], group="family", qc=QC(enabled=False)
+    )
+    model = DenoisingSparseAE()
+    plain(KSDeltaSelection("ks"), max_epochs=1).fit(model, data)
+    splits, is_case = model.engine.splits, phenotypes.a.to_numpy() == 1
+    for train, scored, held_out in zip(splits.train, splits.scored, splits.validation, strict=True):
+        assert not set(family[train]) & set(family[scored]) and scored[held_out].all()
+        assert is_case.sum() <= held_out.sum() < is_case.sum() + size
+    cases, controls = model.reconstruction.pooled(0, "a")
+    assert cases.shape[1] == (splits.scored & is_case).sum() > 0
+    assert controls.shape[1] == splits.validation.sum()
 
 
 def test_stages_in_the_wrong_order_are_refused_and_leave_no_needs_behind():

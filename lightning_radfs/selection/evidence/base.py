@@ -5,12 +5,13 @@ from collections.abc import Iterable
 
 from torch import Tensor
 
+from lightning_radfs.options import Configured
 from lightning_radfs.selection.hypotheses import Hypotheses
 from lightning_radfs.selection.locus_test import LocusTest
 from lightning_radfs.selection.scan import Scan
 
 
-class Evidence(ABC):
+class Evidence(Configured, ABC):
     """A kind of evidence. It only proposes hypotheses; the selection tests and corrects them.
 
     The error rate holds for any subclass whose values for a variant come from that variant's own
