@@ -97,17 +97,22 @@ class Steps(Architecture, LightningModule):
             self._curves.measure(batch)
 
     def on_validation_epoch_end(self) -> None:
-        measured = self._curves.results()
-        held_out = self._curves.waves.splits.validation.any()
-        if not held_out:
-            measured |= {name.replace("train", "val"): grid for name, grid in measured.items()}
-        for name, grid in measured.items():
-            name = "train_clean_loss" if name == "train_loss" else name
-            self.log(name, grid.mean(), prog_bar=name == "val_loss", sync_dist=True)
+        held_out, logged = self._curves.waves.splits.validation.any(), {}
+        for name, grid in self._curves.results().items():
+            names = ["train_clean_loss" if name == "train_loss" else name]
             if held_out and name.startswith("val"):
-                self.log(name.replace("val", "held_out"), grid.mean(), sync_dist=True)
-            for place, value in enumerate(grid if len(grid) > 1 else []):
-                self.log(f"{name}/penalty_{place}", value, sync_dist=True)
+                names.append(name.replace("val", "held_out"))
+            if not held_out and name.startswith("train"):
+                names.append(name.replace("train", "val"))
+            logged |= dict.fromkeys(names, grid.mean())
+            if len(grid) > 1:
+                logged |= {f"{names[0]}/penalty_{at}": value for at, value in enumerate(grid)}
+        # The time of `log` grows with the square of the names, and only a logger needs it here.
+        if self.trainer.state.fn == "fit" and not self.trainer.loggers:
+            self.trainer.callback_metrics.update(logged)
+            logged = {name: value for name, value in logged.items() if name == "val_loss"}
+        for name, value in logged.items():
+            self.log(name, value, prog_bar=name == "val_loss", sync_dist=True)
 
     test_step, on_test_epoch_end = validation_step, on_validation_epoch_end
 
