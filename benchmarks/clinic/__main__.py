@@ -12,7 +12,8 @@ from benchmarks.selection.running import print_row, wanted
 
 def ours(study: Clinic, seed: int) -> set[str]:
     """The chromosomes with a hit, under the default settings."""
-    table = radfs.select(study.genotypes, study.phenotypes, study.endpoints, seed=seed).table
+    inputs = study.genotypes, study.phenotypes, study.endpoints
+    table = radfs.select(*inputs, seed=seed, data={"genes": study.genes}).loci
     return set(table["chrom"][table["selected"] & (table["endpoint"] == study.scored)])
 
 

@@ -15,6 +15,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.replication.method import NewCohort, judge_claims
 from lightning_radfs.replication.scores import score_performance
 from lightning_radfs.results.claims import Claims
+from lightning_radfs.results.haplotypes import read_haplotypes_of
 from lightning_radfs.selection.analysis import analyse
 from lightning_radfs.stats.endpoints import ANY
 
@@ -70,7 +71,7 @@ def replicate(
     except InputError as error:
         hint = " Name this cohort's own with --endpoints and --covariates."
         raise InputError(f"{error}{hint * ('no column' in str(error))}") from None
-    names, cohort = _paired(claims, study), NewCohort(study, claims)
+    names, cohort = _paired(claims, study), NewCohort(study, claims, read_haplotypes_of(Path(run)))
     if absent := [name for name in claims.condition if name not in cohort.names]:
         raise InputError(f"The run was conditioned on {absent[0]}, which these genotypes lack.")
     with torch.no_grad():

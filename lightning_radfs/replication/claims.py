@@ -13,6 +13,7 @@ from lightning_radfs.data.study import Study
 from lightning_radfs.replication.coding import adjusted_for, cells, values_of
 from lightning_radfs.results.claims import SITE_FIELDS, Claim, Claims
 from lightning_radfs.results.selection import Selection
+from lightning_radfs.risk.haplotypes import dosages_of
 from lightning_radfs.selection.analysis import Analysis
 from lightning_radfs.selection.design import find_variants
 from lightning_radfs.selection.follow_up import members
@@ -42,6 +43,7 @@ def claims_of(
         return None
     given = list(places[find_variants(study, condition).astype(int)])
     named = {name for claim in claims for name in claim.variants}
+    named |= {name for each in selection.haplotypes.values() for name in each.variants.variant}
     named |= {*given, *places[:: -(-len(places) // LANDMARKS)]}
     cohorts = (c for c in (study.cohort, study.too_rare) if c)
     parts = (c.take(c.variants.variant.isin(named).to_numpy()) for c in cohorts)
@@ -96,6 +98,7 @@ class _Endpoint:
                     "variant", contexts.get((hit.variant, hit.evidence), [hit.variant])
                 )
         yield from (self._coded("interaction", names) for names in groups.values())
+        yield from self._haplotypes()
         yield from self._genes()
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -130,6 +133,19 @@ class _Endpoint:
             weights[:3] *= -1
         name = names[0] if kind == "variant" else " x ".join(names)
         return Claim(self.name, kind, name, form, names, weights.tolist())
+
+    def _haplotypes(self) -> Iterator[Claim]:
+        """One that a selected variant explains is tested as that variant."""
+        loci, cohort = self._own(self.selection.loci), self.study.cohort
+        if "haplotype_name" not in loci:
+            return
+        for locus in loci[loci.selected & loci.haplotype_name.notna()].itertuples():
+            if not (locus.explained_by and locus.variants):
+                names = locus.haplotype_name.split(" + ")
+                copies = dosages_of(cohort, names, [self.selection.haplotypes[n] for n in names])
+                z = self.null.scores(self.null.residual.new_tensor(copies.sum(1))[None]).z
+                weights = [-1.0 if z < 0 else 1.0] * len(names)
+                yield Claim(self.name, "haplotype", locus.haplotype_name, "sum", names, weights)
 
     def _genes(self) -> Iterator[Claim]:
         """Each set's burden or, if its effects went both ways, each variant's own direction."""

@@ -18,8 +18,10 @@ from lightning_radfs.io.files import examples
 from lightning_radfs.io.genes import SPAN_COLUMNS, Genes
 from lightning_radfs.replication.coding import adjusted_for, values_of
 from lightning_radfs.results.claims import Claim, Claims
+from lightning_radfs.risk.haplotypes import dosages_of
 from lightning_radfs.selection.analysis import Analysis
 from lightning_radfs.selection.sets import SetTests
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 from lightning_radfs.stats.mixed import MixedModel
 from lightning_radfs.stats.multiplicity import step_down
 
@@ -29,13 +31,14 @@ MIN_TESTED = 0.5
 class NewCohort:
     """A study's genotypes, on the variants and alleles of a run's claims."""
 
-    def __init__(self, study: Study, claims: Claims) -> None:
+    def __init__(self, study: Study, claims: Claims, haplotypes: dict[str, Haplotype]) -> None:
         if study.cohort.categories != claims.categories:
             raise InputError(
                 f"The run had values from 0 to {claims.categories - 1}, but these genotypes run "
                 f"from 0 to {study.cohort.categories - 1}. Give them in the same coding."
             )
         self.study, self.claims, self.whole = study, claims, study.cohort
+        self.haplotypes = haplotypes
         if rare := study.too_rare:
             self.whole = replace(
                 rare,
@@ -96,6 +99,8 @@ def judge_claims(cohort: NewCohort, analysis: Analysis, names: dict[str, str]) -
     for number, claim in enumerate(claims.claims):
         if claim.endpoint not in names:
             found = _Tested("the endpoint was not given")
+        elif claim.kind == "haplotype":
+            found = _haplotypes(cohort, claim, analysis.models[names[claim.endpoint]])
         elif claim.kind == "gene":
             found = _gene(cohort, str(number), claim, analysis.models[names[claim.endpoint]])
         else:
@@ -130,6 +135,21 @@ def _variants(cohort: NewCohort, claim: Claim, model: MixedModel) -> _Tested:
     values = values_of(claim.form, weights, dosages)[None]
     z = model.z(null, values, cohort.anchor(claim.variants[0]), len(dosages) == 1)
     return _measured(float(z), null.estimates(values) if claim.form == "sum" else None)
+
+
+def _haplotypes(cohort: NewCohort, claim: Claim, model: MixedModel) -> _Tested:
+    if not set(claim.variants) <= set(cohort.haplotypes):
+        raise InputError(f"The run's haplotypes.json is missing, or lacks {claim.name}.")
+    haplotypes = [cohort.haplotypes[name] for name in claim.variants]
+    windows = [[v for v in each.variants.variant if v in cohort.names] for each in haplotypes]
+    copies = dosages_of(cohort.alignment.cohort, claim.variants, haplotypes)
+    if np.isnan(copies).any(axis=1).all():
+        return _Tested("too few of its variants are present")
+    values = torch.from_numpy(copies @ claim.weights)[None]
+    # Missing calls blur a haplotype, and may be commoner in one group.
+    gaps = cohort.dosages(windows[0]).isnan().double().mean(0)[:, None]
+    z = model.z(model.null.given(gaps), values, cohort.anchor(windows[0][len(windows[0]) // 2]))
+    return _measured(float(z), model.null.estimates(values))
 
 
 def _gene(cohort: NewCohort, name: str, claim: Claim, model: MixedModel) -> _Tested:

@@ -91,8 +91,10 @@ def _found(loci: pd.DataFrame, variants: int) -> str:
     def named(locus: Any) -> str:
         if locus.evidence == "gene":
             return f"rare variants of {locus.name}"
-        name = f"a haplotype at {locus.lead}" if locus.evidence == "haplotype" else locus.lead
-        return f"{name} ({locus.nearest_genes.replace(';', ', ')})" if locus.nearest_genes else name
+        genes = locus.nearest_genes.replace(";", ", ")
+        if locus.evidence == "haplotype":
+            return f"a haplotype (near {genes or locus.lead})"
+        return f"{locus.lead} ({genes})" if genes else locus.lead
 
     count = "1 locus" if len(loci) == 1 else f"{len(loci):,} loci"
     within = f", with {counted(variants, 'selected variant')}" * (variants > len(loci))

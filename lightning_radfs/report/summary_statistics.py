@@ -40,6 +40,7 @@ def write_summary_statistics(results: Results, selection: Selection, folder: Pat
         own = rows[endpoint][order.get_indexer(table.variant.take(rows[endpoint])).argsort()]
         beta, error, frequency, height, cases, controls = numbers[own].T
         cells = beta, error, frequency, height, (cases + controls).astype(int), fronts, backs
+        np.maximum(height, 1e-5, out=height)  # The Catalog's validator refuses 0.
         tested = np.isfinite(beta + error + height)
         lines = (
             f"{front}\t{b:.5g}\t{se:.5g}\t{f:.5g}\t{p:.6g}\t{n}\t{back}\n"

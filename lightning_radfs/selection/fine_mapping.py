@@ -42,7 +42,13 @@ def fine_map(panel: Panel, model: MixedModel, variants: Tensor, lead: int) -> Fi
     scores = model.null.scores(model.adjusted(values, at))
     unit = torch.nn.functional.normalize((scores.value * scores.weight.sqrt()).double(), dim=1)
     z = scores.z.double().nan_to_num()
-    # The normal approximation would favour the rarer of two variants.
     far = ((z.abs() > 2) | (variants == lead)).nonzero()[:, 0]
-    z[far] = torch.cat([model.z(model.null, values[rows], at[rows]) for rows in far.split(128)])
+    accurate = torch.cat([model.z(model.null, values[rows], at[rows]) for rows in far.split(128)])
+    # Scores fit their correlation only if all are corrected alike: here as the strongest one is.
+    # A variant of quite another frequency keeps its own correction, or a rare one would stand out.
+    ratios = (accurate / z[far]).nan_to_num(1, 1, 1).abs()
+    common = ratios[accurate.nan_to_num().abs().argmax()]
+    z *= common.expand_as(z).index_put(
+        (far,), ratios.where((ratios / common).log().abs() > 0.3, common)
+    )
     return susie(z.nan_to_num().cpu().numpy(), (unit @ unit.T).cpu().numpy())

@@ -1,7 +1,7 @@
 """What a paper says of each locus: its genes, its signals, and how its centres compare."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from lightning_radfs.data.study import Study
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.selection.analysis import Analysis
 from lightning_radfs.selection.fine_mapping import FLANK, MAX_MAPPED, fine_map, neighbours
+from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 from lightning_radfs.stats.heterogeneity import cochran
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.sources import Spread
@@ -35,7 +36,7 @@ def followed_up(
             rows[endpoint]
         )
         own = own.set_axis(places.get_indexer(own.variant)).drop(columns="variant")
-        follow = _FollowUp(study, analysis, endpoint, places, own, defaultdict(list))
+        follow = _FollowUp(study, analysis, endpoint, places, own, selection.haplotypes)
         listed = loci[loci.endpoint == endpoint]
         return {at: follow.describe(locus) for at, locus in listed.iterrows()}, follow.tables
 
@@ -58,7 +59,8 @@ class _FollowUp:
     endpoint: str
     places: pd.Index
     tested: pd.DataFrame
-    tables: dict[str, list[pd.DataFrame]]
+    haplotypes: dict[str, Haplotype]
+    tables: dict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def null(self) -> NullModel:
@@ -76,13 +78,23 @@ class _FollowUp:
         if locus.selected:
             ranked = self.tested.loc[hits].neg_log10_p.sort_values(ascending=False).index
             columns |= self._signals(locus, next(iter([*own, *ranked]), None), hits)
-            if own:
-                dosages = self.analysis.panel.genotypes[own[0] : own[0] + 1]
-                columns |= self._heterogeneity(locus, dosages)
-            elif is_set and (rare := self.analysis.rare):
-                burden = rare.burdens[np.flatnonzero(rare.sets.name == locus["name"])].toarray()
-                columns |= self._heterogeneity(locus, self.null.residual.new_tensor(burden))
+            if (values := self._values(locus)) is not None:
+                columns |= self._heterogeneity(locus, self.null.residual.new_tensor(values))
         return columns
+
+    def _values(self, locus: pd.Series) -> np.ndarray | None:
+        """`[1, people]`: the lead's dosage, the gene's burden or the haplotype's copies."""
+        cohort, rare = self.study.cohort, self.analysis.rare
+        if locus.evidence == "gene" and rare:
+            return rare.burdens[np.flatnonzero(rare.sets.name == locus["name"])].toarray()
+        if locus.evidence == "haplotype" and isinstance(locus.get("haplotype_name"), str):
+            copies = [
+                each.copies(cohort.dosages(self.places.get_indexer(each.variants.variant)).T)
+                for each in map(self.haplotypes.__getitem__, locus.haplotype_name.split(" + "))
+            ]
+            return np.sum(copies, axis=0, keepdims=True)
+        rows = self.places.get_indexer([locus.lead])
+        return cohort.dosages(rows) if locus["name"] == locus.lead and rows[0] >= 0 else None
 
     def _genes(self, locus: pd.Series, lead: int | None) -> dict[str, Any]:
         if (genes := self.study.genes) is None:
@@ -105,7 +117,8 @@ class _FollowUp:
         near = near.assign(signal=0, pip=np.nan)
         # A miscalled variant does not fit its LD, and would pass for a signal of its own.
         usable = near[near.neg_log10_p.notna() & (near.demoted != "artefact")]
-        if lead in usable.index:
+        # Where a haplotype does better than any variant, the cause is not among them.
+        if lead in usable.index and locus.evidence != "haplotype":
             merit = usable.r2 + usable.neg_log10_p / max(usable.neg_log10_p.max(), 1)
             rows = np.union1d(merit.nlargest(MAX_MAPPED).index, [lead])
             model = self.analysis.models[self.endpoint]

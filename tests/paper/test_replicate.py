@@ -7,6 +7,7 @@ import pytest
 
 import lightning_radfs as radfs
 from benchmarks.two_cohorts import PAIR, PROTECTIVE, SITES, study
+from lightning_radfs.array_simulation import simulate_array
 from lightning_radfs.cli.main import main
 
 
@@ -102,3 +103,24 @@ def test_a_file_of_hits_that_cannot_be_read(run, tmp_path, change, message):
     path.write_text(path.read_text().replace(*change))
     with pytest.raises(radfs.InputError, match=message):
         radfs.replicate(tmp_path, None)
+
+
+def test_a_haplotype_is_shown_and_found_again_with_some_variants_absent(tmp_path):
+    both = simulate_array(3000)
+    first, second = ((both.genotypes[half::2], both.phenotypes[half::2]) for half in (0, 1))
+    for _, sheet in (first, second):
+        sheet.insert(1, "centre", np.resize(["Bari", "Ghent"], len(sheet)))
+    loci = radfs.select(*first, ["toxicity"], ["centre"], out=tmp_path).loci
+    assert loci.p_heterogeneity[loci.selected & (loci.evidence == "haplotype")].item() > 0.01
+    page = " ".join((tmp_path / "report.html").read_text(encoding="utf-8").split())
+    assert "1 haplotype are associated with toxicity" in page and "no typed variant" in page
+    assert (
+        "An autoencoder supplied the evidence named haplotype, which was the strongest at 1" in page
+    )
+    table = radfs.replicate(
+        tmp_path, second[0].drop(columns=second[0].columns[::10]), second[1]
+    ).table
+    assert table.replicated[table.kind == "haplotype"].tolist() == [True]
+    shuffled = second[1].assign(toxicity=second[1].toxicity.to_numpy()[::-1])
+    table = radfs.replicate(tmp_path, second[0], shuffled).table
+    assert not table.replicated[table.kind == "haplotype"].any()

@@ -28,6 +28,7 @@ def test_the_file_has_every_tested_variant_in_order(run):
     ours = results.table.set_index("variant").loc[table.marker]
     np.testing.assert_allclose(table.beta, np.log(ours.odds_ratio), atol=1e-3)
     np.testing.assert_allclose(10**-table.neg_log_10_p_value, ours.p_single, rtol=1e-3)
+    assert table.neg_log_10_p_value.min() > 0
     assert (table.variant_id[0], table.n[0]) == ("1_1000_A_G", 1500)
     assert table.effect_allele_frequency[0] == pytest.approx(study(1)[0].frequencies()[0], abs=1e-4)
     metadata = yaml.safe_load(path.with_name("y.tsv.gz-meta.yaml").read_text())

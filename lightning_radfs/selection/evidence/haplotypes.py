@@ -38,6 +38,7 @@ class Haplotypes(LocusEvidence):
     """
 
     name, share = "haplotype", 0.2
+    learned = True
 
     def applies(self, scan: Scan) -> bool:
         return scan.code is not None and len(scan.code.first) > 0
