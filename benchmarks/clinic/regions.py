@@ -34,12 +34,12 @@ def region(number: int) -> Region:
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         with NamedTemporaryFile(dir=path.parent, delete=False) as file:
-            np.savez(file, **vars(_simulate(number + 1)))
+            np.savez(file, **vars(simulate(number + 1)))
         Path(file.name).replace(path)
     return Region(**np.load(path))
 
 
-def _simulate(seed: int) -> Region:
+def simulate(seed: int, people: int = HAPLOTYPES // 2) -> Region:
     """The European history of Tennessen et al. (2012), without migration."""
     import msprime
 
@@ -49,7 +49,7 @@ def _simulate(seed: int) -> Region:
     for time, size, growth in epochs:
         history.add_population_parameters_change(time, initial_size=size, growth_rate=growth)
     trees = msprime.sim_ancestry(
-        HAPLOTYPES // 2,
+        people,
         demography=history,
         sequence_length=LENGTH,
         recombination_rate=1e-8,
