@@ -178,7 +178,9 @@ class KSDeltaSelection(Stage):
         if rule != self.rule:
             analysis.notes.append(UNFAIR_NETWORK)
         rule = replace(rule, evidence=(*rule.evidence, *more))
-        code = pl_module.code if any(isinstance(k, Haplotypes) for k in rule.evidence) else None
+        code = (
+            pl_module.locus_code if any(isinstance(k, Haplotypes) for k in rule.evidence) else None
+        )
         return select_variants(analysis, rule, pl_module.reconstruction, pl_module.spread, code)
 
     def _published(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:

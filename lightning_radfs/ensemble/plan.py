@@ -99,7 +99,7 @@ def make_layout(
         layers=list(size.layers),
         learners=len(splits),
         penalties=model.penalties[:1] if model.frozen else model.penalties,
-        blocks=model.blocks,
+        blocks=model.haplotype_blocks,
         origin={
             "cohort": cohort_digest(source),
             "plan": splits_digest(splits, seed),

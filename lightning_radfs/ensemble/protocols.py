@@ -65,7 +65,7 @@ class Model(Protocol):
     noise: float
     masking: float
     frozen: bool
-    blocks: list[int]
+    haplotype_blocks: list[int]
 
     @property
     def epoch_people(self) -> int | None: ...

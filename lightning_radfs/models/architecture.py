@@ -27,7 +27,7 @@ class Architecture(nn.Module, ABC):
     layout: EnsembleLayout
     stack: Stack
     learning_rate: float
-    blocks: list[int]
+    haplotype_blocks: list[int]
     categories, counts = 0, False
 
     @abstractmethod
@@ -114,7 +114,7 @@ class Architecture(nn.Module, ABC):
 
     def allocate(self, layout: EnsembleLayout) -> None:
         """Make room for the members that a layout describes."""
-        self.layout, self.blocks = layout, layout.blocks
+        self.layout, self.haplotype_blocks = layout, layout.blocks
         self.suit(layout.categories, layout.counts)
         with torch.random.fork_rng([]):
             self.stack = Stack(self.new_network(), layout.members).train(self.training)

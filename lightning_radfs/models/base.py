@@ -35,7 +35,7 @@ _FITTED = (
     "results",
     "_curves",
     "_reconstruction",
-    "_code",
+    "_locus_code",
 )
 
 
@@ -90,13 +90,13 @@ class Autoencoder(Steps):
             raise InputError("The model's penalty, noise and seed must each be 0 or more.")
         if not 0 <= masking <= 1:
             raise InputError(f"The model's masking must be from 0 to 1, not {masking}.")
-        self.frozen, self.blocks = False, []
+        self.frozen, self.haplotype_blocks = False, []
         self.transfer: Transfer | None = None
         self.source = ""  # The name, path or URL that it was loaded from.
         self._start: tuple[Any, ...] = ()
         self._needs = Needs()
         self._reconstruction: HeldOutErrors | None = None
-        self._code: Code | None = None
+        self._locus_code: Code | None = None
         self._loaded = self._fitting = self._finished = False
 
     @property
@@ -114,11 +114,11 @@ class Autoencoder(Steps):
         return self._reconstruction
 
     @property
-    def code(self) -> Code | None:
+    def locus_code(self) -> Code | None:
         """The units to test at each locus; None without LD or training. Ask on every rank."""
-        if self._code is None and self.current_epoch:
-            self._code = self.learn_code()
-        return self._code
+        if self._locus_code is None and self.current_epoch:
+            self._locus_code = self.learn_code()
+        return self._locus_code
 
     def learn_code(self) -> Code | None:
         """The latent code, unless the start of this fit may have seen these controls."""
@@ -175,7 +175,7 @@ class Autoencoder(Steps):
         )
         needs = self._asked = replace(needs, validated=watches_validation(self.trainer))
         splits = plan.make_splits(self, data, needs, seed, bool(start and start.same_people))
-        layout = plan.make_layout(self, data, splits, ranks, seed, self.survey(needs))
+        layout = plan.make_layout(self, data, splits, ranks, seed, self.choose_windows(needs))
         if start:
             start.adopt(layout)
         self.allocate(layout)
@@ -186,7 +186,7 @@ class Autoencoder(Steps):
         self.results = data.new_results()
         self.results.seed = seed
         self.results.notes += start.notes if start else []
-        self._reconstruction = self._code = None
+        self._reconstruction = self._locus_code = None
         self._finished = False
 
     def _divide(self, splits: Splits) -> None:
@@ -195,7 +195,7 @@ class Autoencoder(Steps):
         self._curves = during_fit(waves, self._watched)
         self.engine = Engine(waves, self._curves, data.endpoints, self._seed)
 
-    def survey(self, needs: Needs) -> list[slice] | None:
+    def choose_windows(self, needs: Needs) -> list[slice] | None:
         """Look at the data before the layout is made; give its windows, or None for the usual."""
         return self.transfer.windows if self.transfer else None
 

@@ -49,7 +49,7 @@ class DenoisingSparseAE(Autoencoder):
             raise InputError("The model's layers must hold at least the width of the code.")
         self.layers, self.activation, self.denoising = layers, activation, denoising
         self.warm_start, self.haplotypes = warm_start, haplotypes
-        self._surveyed, self._dense = Needs(), False
+        self._stage_needs, self._keep_dense = Needs(), False
 
     @property
     def categorical(self) -> bool:
@@ -57,16 +57,21 @@ class DenoisingSparseAE(Autoencoder):
 
     @property
     def epoch_people(self) -> int | None:
-        return EPOCH_PEOPLE if self.blocks else None
+        return EPOCH_PEOPLE if self.haplotype_blocks else None
 
-    def survey(self, needs: Needs) -> list[slice] | None:
-        data, device, self.blocks, self._surveyed = self._data, self.spread.device, [], needs
+    def choose_windows(self, needs: Needs) -> list[slice] | None:
+        data, device, self.haplotype_blocks, self._stage_needs = (
+            self._data,
+            self.spread.device,
+            [],
+            needs,
+        )
         dense = self.layers or len(self.penalties) > 1 or not (self.warm_start and self.denoising)
-        if dense or self._dense or not self.haplotypes or not self._plain:
-            return super().survey(needs)
+        if dense or self._keep_dense or not self.haplotypes or not self._plain:
+            return super().choose_windows(needs)
         if self.transfer:
-            self.blocks = self.transfer.source.layout.blocks
-            return super().survey(needs)
+            self.haplotype_blocks = self.transfer.source.layout.blocks
+            return super().choose_windows(needs)
         if needs.resampling or data.truth(device) is not None:
             return None
         blocks, features = paired.blocks_of(data.segments(device)), len(data.features)
@@ -74,29 +79,29 @@ class DenoisingSparseAE(Autoencoder):
         width = self.window or size.window
         if sum(map(len, blocks)) < MIN_CODED * features or width < paired.SLOTS:
             return None
-        self.blocks = [min(width // paired.SLOTS, len(blocks)), size.haplotypes]
+        self.haplotype_blocks = [min(width // paired.SLOTS, len(blocks)), size.haplotypes]
         return paired.windows_of(blocks, features, width)
 
     def on_train_start(self) -> None:
         super().on_train_start()
         # A resumed or pretrained network has its haplotypes already.
         if (
-            self.blocks
+            self.haplotype_blocks
             and not self.transfer
             and (self.stack.weights()["encoder/slot"] == paired.UNLEARNED).all()
         ):
-            self._code = code = self.learn_code()
+            self._locus_code = code = self.learn_code()
             assert isinstance(code, HaplotypeCode)
             paired.take_haplotypes(self.stack, self.layout, code)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint.get("hyper_parameters", {})
-        if self._fitting and self.blocks and "haplotypes" not in saved:
+        if self._fitting and self.haplotype_blocks and "haplotypes" not in saved:
             # A release without haplotypes wrote it, so its dense network is what resumes.
-            self._dense = True
-            self.expect(self._surveyed)
+            self._keep_dense = True
+            self.expect(self._stage_needs)
             self.setup("fit")
-            self._dense = False
+            self._keep_dense = False
         super().on_load_checkpoint(checkpoint)
 
     def learn_code(self) -> Code | None:
@@ -115,15 +120,19 @@ class DenoisingSparseAE(Autoencoder):
 
     def scaling(self, values: Tensor) -> tuple[Tensor | float, Tensor | float]:
         # An input of 0 then stands for a missing call, and for nothing else.
-        return (-1.0, 1.0) if self.blocks else super().scaling(values)
+        return (-1.0, 1.0) if self.haplotype_blocks else super().scaling(values)
 
     def latent(self, code: Tensor) -> tuple[Tensor, Tensor]:
         # Two copies in each block are as sparse as a code can be.
-        return (code, code.new_zeros(code.shape[:2])) if self.blocks else super().latent(code)
+        return (
+            (code, code.new_zeros(code.shape[:2]))
+            if self.haplotype_blocks
+            else super().latent(code)
+        )
 
     def build(self, features: int, outputs: int) -> tuple[nn.Module, nn.Module]:
-        if self.blocks:
-            pairs = paired.PairEncoder(features, *self.blocks)
+        if self.haplotype_blocks:
+            pairs = paired.PairEncoder(features, *self.haplotype_blocks)
             return pairs, paired.PairDecoder(pairs)
         layers = self.layout.layers if self.layers is None else list(self.layers)
         encoder = mlp([features, *layers], self.activation, last_activation=True)

@@ -49,8 +49,8 @@ def imputation_errors(model):
 
 def test_it_imputes_better_than_the_dense_network_and_only_once_it_has_trained(trained):
     dense = fit(15, haplotypes=False)[0]
-    assert trained[0].blocks
-    assert not dense.blocks
+    assert trained[0].haplotype_blocks
+    assert not dense.haplotype_blocks
     assert imputation_errors(trained[0]) < 0.8 * imputation_errors(dense)
     assert imputation_errors(fit(0)[0]) > 0.3
     assert imputation_errors(fit(precision="bf16-mixed")[0]) < 0.8 * imputation_errors(dense)
@@ -68,7 +68,7 @@ def test_a_variant_in_no_haplotype_keeps_its_calls(trained):
 
 @pytest.mark.parametrize("option", [{"layers": [20, 10]}, {"penalty": [0.001, 0.1]}])
 def test_an_option_of_the_dense_network_chooses_it(option):
-    assert not fit(0, **option)[0].blocks
+    assert not fit(0, **option)[0].haplotype_blocks
 
 
 def test_it_resumes_and_loads(trained, tmp_path):
