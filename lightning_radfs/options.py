@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import is_dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,17 +30,29 @@ def described(made: object, arguments: dict[str, Any]) -> dict[str, Any]:
     return {"class_path": name, "init_args": plain(arguments)}
 
 
-def with_conclusions(config: str, datamodule: Any) -> str:
-    """A config with what reading the study concluded: as options, and in words as comments."""
+def with_conclusions(config: str, datamodule: Any, out: Path) -> tuple[str, dict[str, str]]:
+    """A config with what reading the study concluded: as options, and in words as comments.
+
+    A config holds no IDs, so it names files in `out` for lists of people. Their text is returned.
+    """
     study: Any = getattr(datamodule, "study", None)
     parts = yaml.safe_load(config) or {}
     if not getattr(study, "options", None) or "init_args" not in parts.get("data", {}):
-        return config
+        return config, {}
     taken = inspect.signature(type(datamodule).__init__).parameters
-    parts["data"]["init_args"] |= {k: v for k, v in study.options.items() if k in taken}
+    given, lists = parts["data"]["init_args"].get("reading") or {}, {}
+    options = plain(study.options)
+    for name in ("keep", "remove"):
+        if isinstance(people := given.get(name), list) and people:
+            # Earlier runs' configs may name the lists that are there.
+            paths = (out.absolute() / f"{name}_{number}.txt" for number in count(1))
+            path = next(path for path in paths if not path.exists())
+            options["reading"][name] = str(path)
+            lists[path.name] = "".join(f"{person}\n" for person in people)
+    parts["data"]["init_args"] |= {k: v for k, v in options.items() if k in taken}
     words = "".join(f"# {' '.join(note.split())}\n" for note in study.notes if note.isprintable())
     words += "".join(line for line in config.splitlines(True) if line.startswith("#"))
-    return yaml.safe_dump(parts, sort_keys=False, allow_unicode=True) + "\n" + words
+    return yaml.safe_dump(parts, sort_keys=False, allow_unicode=True) + "\n" + words, lists
 
 
 def plain(value: Any) -> Any:

@@ -32,10 +32,13 @@ class RunFolder(Callback):
         self.out, self.config, self.checkpoint_seconds = Path(out), config, checkpoint_seconds
         self.previous: Path | None = None
         self._saved = time.monotonic()
+        self._lists: dict[str, str] = {}
         folder.check_folder(self.out)
 
     def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
-        self.config = with_conclusions(self.config, getattr(trainer, "datamodule", None))
+        data = getattr(trainer, "datamodule", None)
+        self.config, lists = with_conclusions(self.config, data, self.out)
+        self._lists |= lists
         # Find out now, not after training, if the folder cannot be written.
         with self._staging(trainer):
             self._saved = time.monotonic()
@@ -60,6 +63,8 @@ class RunFolder(Callback):
 
     def _write(self, results: Any, staged: Path) -> None:
         (staged / "config.yaml").write_bytes((folder.CONFIG_HEADER + self.config).encode())
+        for name, text in self._lists.items():
+            (staged / name).write_bytes(text.encode())
         folder.write_tables(results, staged)
         if results.selection:
             with optional("writing the summary statistics", results), folder.whole(staged) as part:

@@ -1,6 +1,7 @@
 """Columns of a phenotype table to cases (1), non-cases (0) and unknowns (NaN)."""
 
 import operator
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -16,9 +17,10 @@ from lightning_radfs.io.tables.columns import EndpointSpec, parse_rule
 
 CASE_WORDS = {"yes", "y", "true", "t", "case", "cases", "affected", "positive", "pos", "present"}
 CASE_WORDS |= {"tumour", "tumor", "cancer", "disease", "diseased", "resistant", "event", "dead"}
-CASE_WORDS |= {"died", "deceased"}
+CASE_WORDS |= {"died", "deceased", "checked"}
 CONTROL_WORDS = {"no", "n", "false", "f", "control", "controls", "ctrl", "unaffected", "negative"}
 CONTROL_WORDS |= {"neg", "absent", "none", "normal", "healthy", "susceptible", "censored", "alive"}
+CONTROL_WORDS |= {"unchecked"}
 COMPARISONS = {
     ">=": operator.ge,
     "≥": operator.ge,
@@ -30,6 +32,7 @@ COMPARISONS = {
     ">": operator.gt,
     "<": operator.lt,
 }
+NEGATED = re.compile(r"(no|non|not|without)\b")
 NOT_ENDPOINTS = {"sex", "gender", "pat", "mat", "missing", "fid", "iid", "id_1"}
 
 
@@ -125,6 +128,17 @@ def _two_levels(
     labels, worded = _each(words, label_of), np.isnan(numbers)
     if set(labels[worded]) <= {"", *CASE_WORDS, *CONTROL_WORDS}:
         words = labels
+    elif len(named := set(labels[labels != words])) == 2 and len(set(words) - {""}) == 2:
+        # Codes with labels, as in "1 = Toxicity" and "2 = No toxicity". The codes prove nothing.
+        without = [label for label in named if NEGATED.match(label) or label in CONTROL_WORDS]
+        if len(without) != 1:
+            raise InputError(
+                f"Endpoint {name!r} holds {examples(sorted(set(words) - {''}))}. Name the cases' "
+                f"code, as in '{name}==1'."
+            )
+        return labels != without[
+            0
+        ], f"{min(named - {*without})} is a case and {without[0]} a non-case"
     else:
         numbers = np.where(worded, _each(words, grade_of), numbers).astype(float)
     levels = set(numbers[~np.isnan(numbers)])

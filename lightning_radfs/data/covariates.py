@@ -7,21 +7,26 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.data.reading import FLAG, TableReading, names_column
-from lightning_radfs.data.values import cell_values, label_of
+from lightning_radfs.data.values import FEW_LEVELS, cell_values, label_of
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.tables.ids import id_keys
 
 # Centres and batches are often numbered. A slope through their numbers would leave confounding,
 # whereas a term for each level costs a true scale only a few degrees of freedom.
-FEW_LEVELS, PEOPLE_PER_LEVEL, MOST_CODES = 12, 5, 30
+PEOPLE_PER_LEVEL, MOST_CODES = 5, 30
 CODE_NAME = re.compile(
     r"(?i)((study|treatment|matched|match|ethnic|assessment)[ ._-]?)?(cent(re|er)|site|batch|plate|"
     r"hospital|cohort|clinic|set|pair|strat(um|a)|family|group|ethnicity|race|country|region|"
     r"scanner)[ ._-]?(id|no|number|code)?"
 )
-SYNONYMS = ({"m": "male", "man": "male", "f": "female", "woman": "female"}, {"y": "yes", "n": "no"})
-DATE = re.compile(r"(\d{1,4}[-./ ](?:\d\d?|[a-z]{3})[-./ ]\d{1,4})([ t]\d.*)?")
+MEASURE = re.compile(r"(?i)(?<![a-z])(age|year|month|week|day|dose|score|time|duration)s?(?![a-z])")
+SYNONYMS = (
+    {"m": "male", "man": "male", "f": "female", "woman": "female"},
+    {"y": "yes", "true": "yes", "n": "no", "false": "no"},
+)
+UNIT = re.compile(r"([-\d.,]+)( ?%| [a-zμ][^\d\s]*2?)")
+DATE = re.compile(r"(\d{1,4})(?:[-./ ](\d\d?)[-./ ]|[-./ ]?([a-z]{3})[-./ ]?)(\d{1,4})([ t:]\d.*)?")
 DATE_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d-%b-%y")
 
 
@@ -88,9 +93,14 @@ def level_words(column: pd.Series) -> np.ndarray:
     spelled = {word: label_of(word) for word in set(words)}
     if len(set(spelled.values())) < len(spelled):
         return words
-    for same in SYNONYMS:
-        if set(spelled.values()) <= {"", "other", *same, *same.values()}:
-            spelled = {word: same.get(label, label) for word, label in spelled.items()}
+    found = sorted(set(spelled.values()) - {""})
+    spaced = {label.replace(" ", ""): label for label in found[::-1]}  # 66Gy is 66 Gy.
+    same = {label: spaced[label.replace(" ", "")] for label in found}
+    for pair in SYNONYMS:
+        full, meant = set(pair.values()), {pair.get(label, label) for label in found}
+        if meant <= {"other", *full} or (full <= meant and len(meant) <= 4):
+            same |= pair | ({"1": "yes", "0": "no"} if "yes" in full else {})
+    spelled = {word: same.get(label, label) for word, label in spelled.items()}
     return np.array([spelled[word] for word in words], object)
 
 
@@ -99,7 +109,7 @@ def numbers_of(column: pd.Series) -> np.ndarray:
     words, numbers = cell_values(column)
     odd = sorted(set(words[np.isnan(numbers)]) - {""})
     if odd and np.isnan(numbers).all() and all(map(DATE.fullmatch, odd)):
-        dates = pd.Series([re.sub("[./ ]", "-", DATE.sub(r"\1", word)) for word in words])
+        dates = pd.Series([DATE.sub(r"\1-\2\3-\4", word) for word in words])
         readings = [pd.to_datetime(dates, format=form, errors="coerce") for form in DATE_FORMATS]
         whole = [days for days in readings if days.notna().sum() == (words != "").sum()]
         if not whole or not whole[0].equals(whole[-1]):
@@ -108,6 +118,9 @@ def numbers_of(column: pd.Series) -> np.ndarray:
                 f"day. Write them as 2024-01-31, or list the column in {FLAG}levels."
             )
         return (whole[0] - pd.Timestamp(0)).dt.days.to_numpy(float)
+    units = {found and found[2].strip() for found in map(UNIT.fullmatch, odd)}
+    if len(units) == 1 and None not in units and np.isnan(numbers).all():
+        return numbers_of(pd.Series([UNIT.sub(r"\1", word) for word in words], name=column.name))
     if odd:
         thousands = any(re.fullmatch(r"\d{1,3},\d{3}", word) for word in odd)
         fix = (
@@ -157,9 +170,8 @@ def _has_levels(column: pd.Series, reading: TableReading, cases: np.ndarray | No
     if small and regular.mean() >= 0.8 and (numbered or cases is not None):
         return True
     tapers = counts[-(len(counts) // 4 + 1) :].mean() < counts.mean() / 3
-    if CODE_NAME.fullmatch(name) or (
-        numbered and FEW_LEVELS < len(values) <= MOST_CODES and not tapers
-    ):
+    flat = numbered and FEW_LEVELS < len(values) <= MOST_CODES and not tapers
+    if CODE_NAME.fullmatch(name) or (flat and not MEASURE.search(name)):
         raise InputError(
             f"Covariate {name!r} holds {len(values)} whole numbers from {values[0]:g} to "
             f"{values[-1]:g}. If they are codes, give {FLAG}levels '[{name}]'; if a scale, give "

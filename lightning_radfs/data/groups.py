@@ -7,7 +7,7 @@ import pandas as pd
 
 from lightning_radfs.data.values import label_of
 from lightning_radfs.io.tables import is_missing
-from lightning_radfs.io.tables.people import as_ids
+from lightning_radfs.io.tables.ids import as_ids
 
 # With fewer values, or more people to a value, FID holds a population or a study's name.
 FEWEST_FAMILIES, LARGEST_FAMILY = 10, 50

@@ -13,7 +13,7 @@ import pandas as pd
 
 from lightning_radfs.data.coding import find_endpoints
 from lightning_radfs.data.covariates import CodedCovariates, code_covariates
-from lightning_radfs.data.endpoints import Endpoint
+from lightning_radfs.data.endpoints import Endpoint, Ranked
 from lightning_radfs.data.kinds import Coder, evident_scale, statuses
 from lightning_radfs.data.qc.roster import Roster
 from lightning_radfs.data.reading import FLAG, TableReading, as_list
@@ -130,7 +130,16 @@ class Sheets:
         coder = Coder(table, reading, self.plink)
         self.outcomes = coder.code(self.endpoints)
         self.coded = statuses(self.outcomes, table.index)
-        notes += dict.fromkeys(coder.notes)
+        # The levels of an endpoint are free text, as in "see P007".
+        people = {
+            name.casefold() for name in roster.samples if re.search(r"\d.*\D|\D.*\d|.{5}", name)
+        }
+        for note in dict.fromkeys(coder.notes):
+            coding, _, sides = note.partition(" (cases: ")
+            named = not people.isdisjoint(
+                re.findall(r"[\w-]+", sides) + re.split(r"[,;:)] ?", sides)
+            )
+            notes.append(f"{coding}." if named else note)
         known = self.coded.notna().any(axis=1) | (not self.endpoints)
         sheet = self.covariates[roster.kept][known]
         columns = {name: cleaned(sheet[name], reading, notes, graded=False) for name in sheet}
@@ -167,8 +176,24 @@ class Sheets:
         reading["matrix"] |= _given(self.matrix.found) if self.main is not self.matrix else {}
         reading["levels"] = self.levels or None
         reading["numbers"] = [name for name in self.covariates if name not in self.levels] or None
-        reading |= {key: IN_MEMORY for key in ("keep", "remove") if isinstance(reading[key], list)}
-        return {"endpoints": self.endpoints or None, "reading": reading}
+        lists = [key for key in ("keep", "remove") if isinstance(reading[key], list)]
+        reading |= {key: IN_MEMORY if reading[key] else None for key in lists}
+        return {"endpoints": self._explicit() or None, "rules": self.endpoints, "reading": reading}
+
+    def _explicit(self) -> list[str]:
+        """The endpoints, with the kind or the case's code where a bare column left it open."""
+        rules = [parse_rule(spec, self.table.columns) for spec in dict.fromkeys(self.endpoints)]
+        columns, specs = [rule.column for rule in rules], []
+        for rule, endpoint in zip(rules, self.outcomes.values(), strict=True):
+            spec = rule.spec
+            if spec == rule.column and columns.count(spec) == 1 and re.fullmatch(r"[\w .-]+", spec):
+                if isinstance(endpoint, Ranked):
+                    spec = f"{endpoint.kind}({spec})"
+                elif spec not in (self.reading.values or {}):
+                    cases = self.table[spec].loc[self.coded.index[endpoint.status == 1]]
+                    spec += "==2" * (set(cell_values(cases)[1]) == {2})
+            specs.append(spec)
+        return specs
 
     def _check_names(self) -> None:
         """Refuse an option for a column that no table has, which would do nothing."""

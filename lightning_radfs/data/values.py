@@ -10,12 +10,15 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.files import examples
 from lightning_radfs.io.tables.cells import DASHES, as_number, as_word, is_missing
 
-LABELLED = re.compile(r"(?:grade ?|g)?(-?\d+) ?(?:[-–—=:] ?|[.)] |\()((?:(?<= = ).|[^\W\d]).*?)\)?")
+LABELLED = re.compile(
+    r"(?:grade ?|g)?(-?\d+) ?(?:[-–—=:] ?|[.,)] |\()((?:(?<= = ).|[^\W\d]).*?)\)?"
+)
 GRADE = re.compile(r"(?:grade|gr?\.?)? ?(\d|i{1,3}|iv|v)")
 GRADES = {"none": 0, "mild": 1, "moderate": 2, "severe": 3, "life-threatening": 4}
 GRADES |= {"i": 1, "ii": 2, "iii": 3, "iv": 4, "v": 5}
 # Not evaluable, not done and not known. Among a covariate's levels they may be places.
 ABBREVIATIONS = ("ne", "nd", "nk")
+FEW_LEVELS = 12
 NINES = re.compile(r"-?9+(\.9+)?")
 OTHER_CODES = re.compile(r"-?(7+|8+|9+[678])")
 
@@ -76,7 +79,9 @@ def cleaned(column: pd.Series, reading: TableReading, notes: list[str], graded: 
     if graded or worded.mean() < 0.5:
         unknown += ABBREVIATIONS
     codes = [as_number(code) for code in declared]
-    lost = np.isin(numbers, codes) | _among(words, [*unknown, *map(as_word, declared)])
+    lost = np.isin(numbers, codes) | pd.Index(words, object).isin(
+        [*unknown, *map(as_word, declared)]
+    )
     if name.upper() == "SEX" and 2 in numbers:
         lost |= numbers == 0  # As PLINK defines it.
     dashes = np.zeros(len(column), bool)
@@ -87,6 +92,8 @@ def cleaned(column: pd.Series, reading: TableReading, notes: list[str], graded: 
     typed = numbers.copy()
     for cell, number in (given or {}).items():
         here = dashes if cell in DASHES else (words == as_word(cell)) | (typed == as_number(cell))
+        if isinstance(cell, bool):  # YAML reads yes and no so.
+            here |= words == ("no", "yes")[cell]
         column = column.astype(object).mask(here, number)
         numbers[here] = as_number(number)
     if dashes.any() and DASHES.isdisjoint([*map(str, declared), *(given or {})]):
@@ -97,30 +104,34 @@ def cleaned(column: pd.Series, reading: TableReading, notes: list[str], graded: 
                 f"{FLAG}missing \"['-']\"; if 0, give {FLAG}values \"{{{name}: {{'-': 0}}}}\"."
             )
     if not names_column(reading.real, name):
-        lost |= np.isin(numbers, _unknown_codes(numbers[~lost & ~np.isnan(numbers)], name))
+        known, slope = numbers[~lost & ~np.isnan(numbers)], names_column(reading.numbers, name)
+        lost |= np.isin(numbers, _unknown_codes(known, name, graded, slope and len(set(known)) > 2))
     if (coded := lost & ~np.isnan(numbers)).any():
-        listed = ", ".join(f"{code:g}" for code in np.unique(numbers[coded]))
+        listed = ", ".join(f"{code:.12g}" for code in np.unique(numbers[coded]))
         notes.append(f"In {name}, {listed} means unknown ({coded.sum():,} people).")
     return column.astype(object).mask(lost) if lost.any() else column
 
 
-def _among(words: np.ndarray, wanted: list[str]) -> np.ndarray:
-    return pd.Index(words, object).isin(wanted)
-
-
-def _unknown_codes(numbers: np.ndarray, name: str) -> list[float]:
+def _unknown_codes(numbers: np.ndarray, name: str, graded: bool, slope: bool) -> list[float]:
     """PLINK's -9, -99 and so on where nothing else is negative. Any other code is a question."""
     values, counts = np.unique(numbers, return_counts=True)
     negative = values[values < 0]
-    nines = [value for value in negative[:20] if NINES.fullmatch(f"{value:g}")]
+    nines = [value for value in negative[:20] if _spells(NINES, value)]
     proven = nines if len(nines) == len(negative) else []
     values, counts = values[len(proven) :], counts[len(proven) :]
-    suspects = _far_codes(values, counts)
+    suspects = _far_codes(values, counts) or _lone_pile(values, counts, graded)
     few = 0 < len(negative) - len(proven) <= 3 + len(nines) and not (negative % 1).any()
-    if few and set(values) != {-1, 1}:
+    few = few and (negative[0] > -1000 or len(nines) > 0)
+    mirrored = np.array_equal(values, -values[::-1])
+    if few and not (mirrored and len(values) != 3):  # As are -1/1 and a change from -2 to 2.
         suspects = sorted({*negative, *suspects})
+    # A common value such as 8 fractions is a level of its own, whatever it means.
+    levels = not (graded or slope) and len(values) <= min(FEW_LEVELS, len(numbers) / 5)
+    if levels and not (values % 1).any() and (mirrored or not len(negative)):
+        common = values[counts > 0.15 * len(numbers)]
+        suspects = [value for value in suspects if value not in common or _spells(NINES, value)]
     if suspects:
-        rest, listed = np.setdiff1d(values, suspects), ",".join(f"{v:g}" for v in suspects)
+        rest, listed = np.setdiff1d(values, suspects), ",".join(f"{v:.12g}" for v in suspects)
         span = f", and otherwise {rest[0]:g} to {rest[-1]:g}" if len(rest) else ""
         raise InputError(
             f"{name!r} holds {listed} for {np.isin(numbers, suspects).sum():,} people{span}. If "
@@ -130,12 +141,15 @@ def _unknown_codes(numbers: np.ndarray, name: str) -> list[float]:
     return proven
 
 
+def _spells(code: re.Pattern[str], value: float) -> bool:
+    return bool(code.fullmatch(f"{value:.12g}"))
+
+
 def _far_codes(values: np.ndarray, counts: np.ndarray) -> list[float]:
     """Values such as 9, 99 and 888 that lie beyond a gap at either end of the sorted `values`."""
 
     def is_code(at: int) -> bool:
-        word = f"{values[at]:g}"
-        return bool(NINES.fullmatch(word) or OTHER_CODES.fullmatch(word))
+        return _spells(NINES, values[at]) or _spells(OTHER_CODES, values[at])
 
     low, high = 0, len(values) - 1
     while high > low and is_code(high):
@@ -147,9 +161,24 @@ def _far_codes(values: np.ndarray, counts: np.ndarray) -> list[float]:
         for at in range(edge + step, stop, step):
             gap, span = abs(values[at] - values[edge]), values[high] - values[low]
             piled = counts[at] >= 3 and counts[at] > counts[edge]
-            nines = NINES.fullmatch(f"{values[at]:g}")
-            if gap >= 3 and gap > span * ((0.1 if piled else 0.5) if nines else 1):
+            alone = counts[at] == 1 and len(values) > FEW_LEVELS  # Somebody may well be 99.
+            share = 1 if alone or not _spells(NINES, values[at]) else 0.1 if piled else 0.5
+            if gap >= 3 and gap > span * share:
                 far.append(float(values[at]))
             else:
                 edge = at
     return sorted(far)
+
+
+def _lone_pile(values: np.ndarray, counts: np.ndarray, graded: bool) -> list[float]:
+    """Any value far above grades, or shared far above measurements; or a pile of 999 among them."""
+    if len(values) < 3:
+        return []
+    measured = len(values) > FEW_LEVELS
+    if values[-1] - values[-2] > max(5, 2 * (values[-2] - values[0])):
+        grades = graded and np.isin(values[:-1], range(6)).all()
+        if grades or (measured and counts[-1] >= 3):
+            return [float(values[-1])]
+    top = counts.argmax()
+    piled = measured and counts[top] >= max(5, 3 * np.delete(counts, top).max())
+    return [float(values[top])] if piled and values[top] > 9 and _spells(NINES, values[top]) else []

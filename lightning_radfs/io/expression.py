@@ -17,7 +17,7 @@ from lightning_radfs.io.tables import read_table
 from lightning_radfs.io.tables.cells import are_numeric, as_number, is_missing, shape
 from lightning_radfs.io.tables.columns import columns_of
 from lightning_radfs.io.tables.ids import as_ids, count_known, id_keys, unique_ids
-from lightning_radfs.io.tables.labels import FEW, find_labels
+from lightning_radfs.io.tables.labels import CLINICAL, FEW, VARIANT, find_labels, stray_words
 from lightning_radfs.io.tables.options import Source
 from lightning_radfs.io.tables.people import Choice, index_by_id, require_header
 
@@ -30,7 +30,8 @@ FEATURE_HEADER = re.compile(
     re.IGNORECASE,
 )
 ANNOTATION = re.compile(
-    r"(?i)\D*(length|width|start|end|strand|chr(om(osome)?)?|gc|id|total|sum|mean)"
+    r"(?i)\D*(length|width|strand|chr(om(osome)?)?|total|mean)|(\D*[ ._-])?(start|end|gc|id|sum)|"
+    r"log2?[ ._]?(fc|fold.*)"
 )
 
 
@@ -76,9 +77,8 @@ def read_expression(
     if (from_file and kind(Path(source)) == ".h5ad") or hasattr(source, "obs_names"):
         table, annotations = _from_anndata(source, where)
         found = _split(table, reading, where)
-        return Expression(
-            found.values, annotations.join(found.annotations, rsuffix="_"), found.notes
-        )
+        extra = found.annotations.rename(columns={name: f"{name}_" for name in annotations})
+        return Expression(found.values, pd.concat([annotations, extra], axis=1), found.notes)
     if from_file:
         table = read_table(source, reading)
         require_header(reading, where)
@@ -226,15 +226,23 @@ def _split(table: pd.DataFrame, reading: Source, where: str) -> Expression:
     names, numeric, notes = as_ids(table.columns), are_numeric(table), list[str]()
     named, other = find_labels(names, reading)
     other |= named
+    if (words := stray_words(names) & ~other & ~names.isin(reading.features)).any():
+        # A word stands out among genes, but not among features that are merely numbered.
+        rest = names[~words & ~other]
+        if len(set(map(shape, rest))) == 1 and not VARIANT.search(rest[-1]):
+            words &= np.array([bool(CLINICAL.search(name)) for name in names])
+        other |= words
     values = np.empty(table.shape, np.float32)
     values[:, numeric] = table.loc[:, numeric].to_numpy(np.float32, na_value=np.nan)
     for at in np.flatnonzero(~numeric & ~other):
         column = table.iloc[:, at]
-        numbers, words = _as_numbers(column) if is_string_dtype(column.dtype) else (None, [])
+        numbers, strays = _as_numbers(column) if is_string_dtype(column.dtype) else (None, [])
         if numbers is None:
             other[at] = True
-        elif words:
-            raise InputError(f"{names[at]!r} in {where} holds {examples(words)} among its numbers.")
+        elif strays:
+            raise InputError(
+                f"{names[at]!r} in {where} holds {examples(strays)} among its numbers."
+            )
         else:
             values[:, at] = numbers
     if other.all():

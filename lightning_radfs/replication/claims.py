@@ -48,7 +48,7 @@ def claims_of(
     cohorts = (c for c in (study.cohort, study.too_rare) if c)
     parts = (c.take(c.variants.variant.isin(named).to_numpy()) for c in cohorts)
     sites = pd.concat(c.variants.assign(frequency=c.frequencies()) for c in parts if len(c.codes))
-    rules = study.options.get("endpoints") or []
+    rules = study.options.get("rules") or []
     rules = rules if len(rules) == len(study.phenotypes) else list(study.phenotypes)
     return Claims(
         claims,

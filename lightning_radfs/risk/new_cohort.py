@@ -114,6 +114,11 @@ def _level_shares(column: pd.Series, levels: list[str]) -> tuple[np.ndarray, str
     shares = np.where(words == "", np.nan, words == known[:, None])
     if not (unseen := shares.sum(0) == 0).any():
         return shares, ""
+    if set(known) in ({"male", "female"}, {"yes", "no"}) and unseen.sum() > (words != "").sum() / 2:
+        raise InputError(
+            f"Covariate {column.name!r} holds {words[unseen][0]!r}, but {' or '.join(known)} in "
+            "the training cohort. Write it in those words."
+        )
     steps, numbers = cell_values(pd.Series(known))[1], cell_values(column)[1][unseen]
     note = f"{unseen.sum():,} people have a {column.name} that training never saw, and get"
     if np.isnan([*steps, *numbers]).any() or CODE_NAME.fullmatch(str(column.name)):

@@ -98,7 +98,9 @@ def test_the_saved_config_holds_the_description(tmp_path, capsys):
     genotypes.to_csv(tmp_path / "g.csv")
     sheet.rename_axis("code").to_csv(tmp_path / "p.csv", sep=";", decimal=",", encoding="cp1252")
     files, out = (tmp_path / "g.csv", tmp_path / "p.csv"), tmp_path / "run"
-    radfs.select(*files, ENDPOINTS, COVARIATES, epochs=1, out=out, risk={"enabled": False})
+    without = Reading(remove=list(sheet.index[:2]))
+    options = {"data": {"reading": without}, "risk": {"enabled": False}}
+    radfs.select(*files, ENDPOINTS, COVARIATES, epochs=1, out=out, **options)
     text = (out / "config.yaml").read_text(encoding="utf-8")
     reading = yaml.safe_load(text)["data"]["init_args"]["reading"]
     expected = {"encoding": "cp1252", "separator": "semicolon", "decimal": "comma", "header": 1}
@@ -107,7 +109,7 @@ def test_the_saved_config_holds_the_description(tmp_path, capsys):
     assert "# Endpoint oedema: 1 is a case" in text
     assert not any(person in text for person in sheet.index)
     again = FitCLI(["--config", str(out / "config.yaml")]).datamodule.study
-    assert_same(again, load_study(genotypes, sheet, ENDPOINTS, COVARIATES))
+    assert_same(again, load_study(genotypes, sheet, ENDPOINTS, COVARIATES, reading=without))
     check.main(["--config", str(out / "config.yaml")])
     assert "separator 'semicolon'" in capsys.readouterr().out
 

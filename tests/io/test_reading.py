@@ -1,5 +1,7 @@
 """Tables as clinics keep them: each is read rightly, or refused with the option that settles it."""
 
+from pathlib import Path
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -9,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lightning_radfs.data.study import QC, Reading, load_study
 from lightning_radfs.errors import InputError
+from lightning_radfs.io.expression import read_expression
+from lightning_radfs.io.genotypes.samples import read_fam
 
 N = np.arange(60)
 IDS = [f"P{n:03}" for n in N]
@@ -282,3 +286,170 @@ def test_frames_are_joined_on_their_id_column():
     genotypes = pd.DataFrame(CALLS).add_prefix("rs").assign(code=IDS)
     study = load_study(genotypes, pd.DataFrame({"y": Y[::-1], "code": IDS[::-1]}), "y")
     assert study.endpoints["y"].to_dict() == dict(zip(IDS, Y, strict=True))
+
+
+def test_an_integer_index_is_not_passed_over_for_any_column():
+    genotypes, order = pd.DataFrame(CALLS), np.random.default_rng(1).permutation(60)
+    with pytest.raises(InputError, match="'rank'.*'the index'.*joins differ"):
+        load_study(genotypes, pd.DataFrame({"y": Y, "rank": order}), "y")
+    study = load_study(genotypes, pd.DataFrame({"y": Y[order], "patient": order}), "y")
+    assert_array_equal(study.endpoints["y"], Y)
+
+
+def test_a_counter_beside_other_numbers_is_a_question(load):
+    numbers, order = [str(n + 1) for n in N], np.random.default_rng(1).permutation(60)
+    for table in ({"No": N + 1, "MRN": order + 70000}, {"No": order + 1, "days": order[::-1] + 1}):
+        with pytest.raises(InputError, match="joins differ"):
+            load({"id": None} | table, ids=numbers)
+
+
+@pytest.mark.parametrize("form", ["\u200b{}", "'{}", '="{}"'])
+def test_marks_round_an_id(load, form):
+    assert_array_equal(load({"id": [form.format(name) for name in IDS]}).endpoints["y"], Y)
+
+
+@pytest.mark.parametrize("foot", [",15,\n", "Total,15,\nMean,0.25,\n"])
+def test_totals_below_and_semicolons_in_notes(load, foot):
+    rows = "".join(f"{person},{y},cisplatin; RT\n" for person, y in zip(IDS, Y, strict=True))
+    study = load("id,y,note\n" + rows + foot)
+    assert_array_equal(study.endpoints["y"], Y)
+    assert study.exclusions.empty
+    with pytest.raises(InputError, match="Person 61 .* no ID"):
+        load("id,y,note\n" + rows + ",1,\n")
+
+
+@pytest.mark.parametrize("code", [66, 1000, 99999999])
+def test_any_far_value_among_grades_or_shared_among_ages(load, code):
+    with pytest.raises(InputError, match=f"holds {code} for 1 "):
+        load({"g": first(N % 4, code)}, "g>=2")
+    with pytest.raises(InputError, match=f"holds {code * 10 + 9} for 3 "):
+        load({"age": first(AGE, *[code * 10 + 9] * 3)}, "y", "age")
+
+
+def test_a_pile_of_nines_within_the_range(load):
+    with pytest.raises(InputError, match="holds 999 for 6"):
+        load({"days": first(N * 31 + 5, *[999] * 6)}, "y", "days")
+
+
+@pytest.mark.parametrize(
+    ("values", "terms"),
+    [
+        (first(AGE, 612), 1),
+        (first(40 + N * 8 % 35, 99), 1),
+        (np.random.default_rng(0).integers(0, 19, 60), 1),
+        ([60, 77] * 30, 1),
+        ([3, 5, 8] * 20, 2),
+        ([-1, 0, 1] * 20, 2),
+        (N % 5 - 2, 4),
+        (first(N * 86400, -604800), 1),
+        (["60 Gy", "66Gy", "66 Gy"] * 20, 1),
+        (["M", "male", "F", "Female", "U"] * 12, 2),
+        (["yes", "N", "1", "0", "Y"] * 12, 1),
+    ],
+)
+def test_ordinary_covariates_raise_no_question(load, values, terms):
+    assert load({"age": values}, "y", "age").covariates.shape == (60, terms)
+
+
+def test_units_and_exported_dates(load):
+    days = (pd.Timestamp("2020-01-01") + pd.to_timedelta(N, "D")).strftime("%d%b%Y")
+    study = load({"v20": [f"{age}%" for age in AGE], "on": days}, "y", ["v20", "on"])
+    assert_allclose(study.covariates, np.c_[AGE, 18262 + N])
+    with pytest.raises(InputError, match="'6 months'"):
+        load({"age": first(AGE, "6 months")}, "y", "age")
+
+
+@pytest.mark.parametrize("words", [("0, No", "1, Yes"), ("Unchecked", "Checked")])
+def test_redcap_labels(load, words):
+    assert_array_equal(load({"y": np.take(words, Y)}).endpoints["y"], Y)
+
+
+def test_yaml_turns_no_into_false(load):
+    study = load({"g": ["no", 1, 2, 3] * 15}, "g>=2", values={"g": {False: 0}})
+    assert_array_equal(study.endpoints["g"], N % 4 >= 2)
+
+
+def test_the_levels_of_an_endpoint_name_nobody(load):
+    study = load({"r": np.where(Y, "twin of P003", "good")}, "r!=good")
+    assert "Endpoint r: a case has r != good." in study.notes
+
+
+def test_a_bare_endpoint_is_saved_with_its_coding(load):
+    specs = ["y", "two", "g", "x"]
+    study = load({"two": Y + 1, "g": N // 3 % 4, "x": AGE}, specs)
+    assert study.options["endpoints"] == ["y", "two==2", "graded(g)", "continuous(x)"]
+    again = load({"two": Y + 1, "g": N // 3 % 4, "x": AGE}, study.options["endpoints"])
+    pd.testing.assert_frame_equal(again.endpoints, study.endpoints)
+
+
+def test_words_among_numbered_variants():
+    def names(**more):
+        genotypes = pd.DataFrame(CALLS[:, 1:], IDS).add_prefix("v").assign(**more)
+        return list(load_study(genotypes, Y).cohort.variants["variant"][7:])
+
+    assert names(causal=CALLS[:, 0]) == ["causal"]
+    for label in ({"oedema": Y}, {"grade": N % 3}):
+        with pytest.raises(InputError, match="ignore.*features"):
+            names(**label)
+    calls = pd.DataFrame(np.tile(CALLS, (2, 1))).add_prefix("v").assign(male=np.arange(120) % 2)
+    assert len(load_study(calls, np.tile(Y, 2), qc=QC(enabled=False)).cohort.variants) == 8
+
+
+@pytest.mark.parametrize("name", ["HLA-B*57:01", "CYP2D6*4", "BRAF_V600E", "kgp123"])
+def test_clinical_variant_names_among_rs_numbers(name):
+    genotypes = pd.DataFrame(CALLS, IDS).add_prefix("rs").rename(columns={"rs0": name})
+    assert load_study(genotypes, Y).cohort.variants["variant"][0] == name
+
+
+def test_words_and_labels_among_features(write):
+    values = np.random.default_rng(0).normal(8, 1, (60, 14))
+    numbered, symbols = [f"g{n}" for n in range(12)], [f"{a}{a}1" for a in "ABCDEFGHIJKL"]
+    for names in ([*numbered, "causal", "bmi"], [*symbols, "Sep-02", "ferritin"]):
+        assert list(read_expression(pd.DataFrame(values, IDS, names)).values) == names[:-1]
+    table = pd.DataFrame(values[:, :12].T, symbols, IDS).assign(log2FC=1.5)
+    header, rows = table.to_csv().split("\n", 1)
+    read = read_expression(write(f"{header}\narm{',a,b' * 30},\n{rows}"), "rows")
+    assert list(read.values.index) == IDS
+    assert list(read.annotations["arm"][:2]) == ["a", "b"]
+
+
+@pytest.mark.parametrize("ending", ["xls", "ods", "sas7bdat"])
+def test_files_that_other_programs_wrote(load, ending):
+    study = load(Path(__file__).parent / "saved" / f"phenotypes.{ending}", "y", "age")
+    assert_array_equal(study.endpoints["y"], Y[1:])
+    assert_allclose(study.covariates["age"], AGE[1:])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# withdrawn\nP001 # twin of P009\nP002\n",
+        "P001 duplicate\nP002\n",
+        "id,reason\nP001,same as P009\nP002,\n",
+        "F1,P001\nF2,P002\n",
+        "#FID IID\nP009 P001\nP009 P002\n",
+    ],
+)
+def test_a_remove_list_loses_no_line(load, write, text):
+    study = load({}, remove=str(write(text, "remove.txt")))
+    assert study.exclusions["id"].tolist() == ["P001", "P002"]
+
+
+@pytest.mark.parametrize("text", ["P001,P002,P003", "P001 P002 P003", "P001\nP002 P003"])
+def test_several_people_on_a_line_of_a_list(load, write, text):
+    with pytest.raises(InputError, match="several people on one line"):
+        load({}, remove=str(write(text, "remove.txt")))
+    assert len(load({}, remove=[]).endpoints) == 60
+
+
+def test_labelled_codes_follow_their_labels(load):
+    for no, yes in (("2 = No toxicity", "1 = Toxicity"), ("1 = Not seen", "0 = Seen")):
+        assert_array_equal(load({"y": np.where(Y, no, yes)}).endpoints["y"], 1 - Y)
+    with pytest.raises(InputError, match="Name the cases' code"):
+        load({"y": np.where(Y, "2 = Early", "1 = Late")})
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_fam_saved_by_excel(write, encoding):
+    path = write("F\tZoë\t0\t0\t2\t1\r\nF\tP2\t0\t0\t1\t2\r\n".encode(encoding), "g.fam")
+    assert read_fam(path)["SEX"].to_dict() == {"Zoë": 2, "P2": 1}

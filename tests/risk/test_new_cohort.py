@@ -13,7 +13,7 @@ from lightning_radfs import InputError
 from lightning_radfs.cli.main import main
 from lightning_radfs.data.study import load_study
 from lightning_radfs.results.risk import Risk
-from lightning_radfs.risk.new_cohort import apply_scores
+from lightning_radfs.risk.new_cohort import _level_shares, apply_scores
 from lightning_radfs.risk.recipe import Recipe
 from lightning_radfs.risk.score_file import load_scores, write_scores
 from lightning_radfs.risk.scores import fit_score, predict
@@ -207,6 +207,11 @@ def test_a_covariate_in_other_units_is_named(cohort, trained, factor):
         apply_scores(
             load_scores(trained), folder / "second.vcf", sheet.assign(dose=sheet.dose * factor)
         )
+
+
+def test_sex_in_another_coding_is_named():
+    with pytest.raises(InputError, match="'sex' holds '1', but male or female"):
+        _level_shares(pd.Series([1, 2, 1], name="sex"), ["male", "female"])
 
 
 def test_a_file_without_scales_shows_other_units_by_its_risks():

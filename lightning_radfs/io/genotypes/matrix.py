@@ -16,7 +16,7 @@ from lightning_radfs.io.genotypes.records import NO_ALLELE, Collector, count_all
 from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.io.tables.cells import are_numeric
 from lightning_radfs.io.tables.ids import as_ids
-from lightning_radfs.io.tables.labels import VARIANT, WORD, find_labels
+from lightning_radfs.io.tables.labels import CLINICAL, VARIANT, WORD, find_labels, stray_words
 from lightning_radfs.io.tables.options import Source
 
 COUNTED = re.compile(r"(.+)_([ACGT]+)(?:\(/(.+)\))?")
@@ -53,8 +53,11 @@ def from_table(
     measured = outside > 0.9 * (~np.isnan(dosages)).sum(axis=1)
     order = np.argsort(at, kind="stable")
     order = order[~measured[order]] if measured.mean() < 0.5 else order
+    notes: list[str] = []
     if not raw and subset.names is None:
-        order = order[~_unlike_variants(names[at[order]], vouched[at[order]])]
+        order = order[
+            ~_unlike_variants(names[at[order]], dosages[order], vouched[at[order]], notes)
+        ]
     variants = _variants(names[at[order]], [alleles[row] for row in order], raw)
     unused = np.setdiff1d(np.arange(len(names)), at[order])
     if raw or (variants["effect_allele"] != "").any():
@@ -63,7 +66,6 @@ def from_table(
     if subset.names is not None:
         keep |= pd.Index(names[at[order]]).isin(subset.names) & (subset.region is None)
     cohort = Cohort.from_dosages(dosages[order[keep]], table.index, variants[keep], categories)
-    notes = []
     if len(skipped := unused[~named[unused]]) and not raw:
         notes.append(f"Columns not taken for variants: {examples(names[skipped], 30)}.")
     if any(other for _, other in alleles):
@@ -73,18 +75,32 @@ def from_table(
     return replace(cohort, labels=table.iloc[:, unused], notes=tuple(notes))
 
 
-def _unlike_variants(names: np.ndarray, vouched: np.ndarray) -> np.ndarray:
-    """Among rs numbers a word is a label, and a name such as TOX24 or APOE4 may be either."""
+def _unlike_variants(
+    names: np.ndarray, dosages: np.ndarray, vouched: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """The labels among columns that could be calls. One that may be either is a question."""
     odd = np.array([not VARIANT.search(name) for name in names], dtype=bool)
-    if not odd.any() or odd.mean() >= 0.4:
-        return np.zeros(len(names), bool)
-    odd &= ~vouched
-    if doubtful := [name for name in names[odd] if re.search(r"\d", name) and not WORD.match(name)]:
+    if odd.sum() < 0.4 * len(names):  # Among rs numbers, only TOX24 or APOE4 may be a variant.
+        labels = odd & ~vouched
+        doubtful = [n for n in names[labels] if re.search(r"\d", n) and not WORD.match(n)]
+    else:  # The names say little, so the values decide.
+        words = stray_words(names) & ~vouched
+        labels, doubtful = np.zeros(len(names), bool), []
+        for at in np.flatnonzero(words):
+            values, counts = np.unique(dosages[at][~np.isnan(dosages[at])], return_counts=True)
+            # So many heterozygotes would come with five of the other homozygote.
+            if len(values) == 2 and counts.min() ** 2 > 20 * counts.sum() and (dosages == 2).any():
+                labels[at] = True
+            elif len(values) == 2 or CLINICAL.search(names[at]):
+                doubtful.append(names[at])
+        if len(kept := names[words & ~labels]):
+            notes.append(f"Taken for variants, although named otherwise: {examples(kept, 30)}.")
+    if doubtful:
         raise InputError(
             f"The columns {examples(doubtful, 10)} are not named like the other variants. List "
             "labels in --data.reading.ignore, and variants in --data.reading.features."
         )
-    return odd
+    return labels
 
 
 def _variants(names: np.ndarray, alleles: list[tuple[str, str]], raw: bool) -> pd.DataFrame:

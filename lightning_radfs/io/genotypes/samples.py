@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.errors import InputError
-from lightning_radfs.io.files import open_text
-from lightning_radfs.io.tables.people import as_ids, unique_ids
+from lightning_radfs.io.tables import FAM_COLUMNS, read_lines
+from lightning_radfs.io.tables.ids import as_ids, unique_ids
 
 # Unlike lists, many tuples of text cost the garbage collector nothing.
 Row = tuple[str, ...]
 
-FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 OXFORD_IDS = {"ID_1": "FID", "ID_2": "IID", "ID": "IID"}
 PLACEHOLDER = re.compile(r"\(?(anonymous_)?sample_?\d+\)?")
 
@@ -78,11 +77,10 @@ def _fam_columns(count: int) -> list[str]:
 
 def _rows(path: Path) -> list[Row]:
     """Split on any white space, as PLINK does. Tabs alone serve where IDs hold spaces."""
-    with open_text(path) as stream:
-        lines = [line for line in map(str.strip, stream) if line and not line.startswith("##")]
+    lines = [line for line in map(str.strip, read_lines(path)) if line and line[:2] != "##"]
     if not lines:
         raise InputError(f"{path} lists nobody.")
-    tabs = {line.count("\t") for line in lines}
+    tabs = {line.count("\t") for line in lines} if "\t" in lines[0] else set()
     if len(tabs) == 1 and (min(tabs) >= 5 or min(tabs) == len(lines[0].split()) - 1 > 0):
         return [tuple(line.split("\t")) for line in lines]
     return [tuple(line.split()) for line in lines]

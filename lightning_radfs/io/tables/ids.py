@@ -53,7 +53,9 @@ def id_keys(ids: Any) -> pd.Index:
 
 
 def _key(name: str) -> str:
-    word = name.casefold()
+    word = name.casefold().strip(
+        "\u200b\ufeff'=\""
+    )  # What pasting leaves, or keeps zeros in Excel.
     if "_" in word:
         word = re.sub(r"^(.+)_\1$|^0_(.+)$", r"\1\2", word)
     if _FLOAT.fullmatch(word) and (number := Decimal(word.replace(",", "."))) == int(number):

@@ -1,6 +1,7 @@
 """Telling labels from variants and genes. A label that passed for one would be a discovery."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -15,20 +16,31 @@ LABEL = re.compile(
     r"__\w+|N_(unmapped|multimapping|noFeature|ambiguous)",  # What HTSeq and STAR put under genes.
     re.IGNORECASE,
 )
-VARIANT = re.compile(r"rs\d|^(?i:snp|var)|^(chr)?\w{1,2}[:_]\d|\d{5}|[ACGT]>[ACGT]|_[ACGT]+$")
+VARIANT = re.compile(
+    r"rs\d|^(?i:snp|var)|^(chr)?\w{1,2}[:_]\d|\d{5}|[ACGT]>[ACGT]|_[ACGT]+$|"
+    r"^(kgp|exm|HLA).*\d|\*\d|(\b|_)[A-Z]\d\d+[A-Z]$|\d(del|ins|dup)(?![a-z])"
+)
 # An everyday word, such as grade2 or Total_reads, which gene symbols and probe names are not.
-WORD = re.compile(r"(?!hsa|mmu|mir|let-)(?!.*[A-Z]{2})[A-Za-z][a-z]{2}")
+# Sep-02 is what a spreadsheet makes of the gene SEPT2.
+WORD = re.compile(r"(?!hsa|mmu|mir|let-|(Mar|Sep|Oct|Dec)-\d)(?!.*[A-Z]{2})[A-Za-z][a-z]{2}")
+CLINICAL = re.compile(
+    r"(?i)grade|tox|stage|score|response|smok|sever|surviv|dose|bmi|weight|total|reads|purity|"
+    r"batch|month|year|days|\d[mywd]$"
+)
 FEW = 20
 
 
 def find_labels(names: pd.Index, source: Source) -> tuple[np.ndarray, np.ndarray]:
-    """The columns that the user named as labels, and the others that are unlike the features."""
+    """The columns that the user named as labels, and the others that plainly are."""
     named = names.isin(columns_of(source.columns, names))
     odd = np.array([bool(LABEL.fullmatch(name)) for name in names], dtype=bool)
-    words = np.array([bool(WORD.match(name)) for name in names], dtype=bool) & ~odd & ~named
     shared = names.isin(source.expected()[1]) & ~named  # These are columns of the phenotypes too.
-    for some in (words, shared):
-        at = [at for at in np.flatnonzero(some)[: 10 * FEW] if not VARIANT.search(names[at])]
-        if some.sum() <= min(FEW if some is words else 50, len(names) / 4):
-            odd[at] = True
+    if shared.sum() <= min(50, len(names) / 4):
+        odd[shared] |= np.array([not VARIANT.search(name) for name in names[shared]], dtype=bool)
     return named, odd & ~named & ~names.isin(source.features)
+
+
+def stray_words(names: Iterable[str]) -> np.ndarray:
+    """The everyday words among names, if they are few."""
+    words = np.array([bool(WORD.match(n)) and not VARIANT.search(n) for n in names], dtype=bool)
+    return words & (words.sum() <= min(FEW, len(words) / 4))

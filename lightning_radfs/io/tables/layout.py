@@ -50,15 +50,18 @@ def find_layout(
     # A wide table shows its shape in fewer lines.
     sample = numbered[: SAMPLE_LINES if len(numbered[-1][1]) < 5000 else SAMPLE_LINES // 3]
     top = [line for _, line in sample]
-    for mark in [separator] if separator else _separators(top):
-        if found := _header(top, mark, bool(header)):
-            start, names = found
-            break
-    else:
-        start, names, mark = 0, [top[0].strip(' "')], separator or "\t"
+    marks = [separator] if separator else _separators(top)
+    readings = ((*found, mark) for mark in marks if (found := _header(top, mark, bool(header))))
+    start, names, mark = next(readings, (0, [top[0].strip(' "')], separator or "\t"))
+    if (
+        start
+        and mark == ";"
+        and NUMBER.search(names[0])
+        and top[0].count(",") == top[1].count(",") > 0
+    ):
+        start, names, mark = next(readings, (start, names, mark))  # The semicolons are in notes.
     below = [split(line, mark) for line in top[start + 1 :] if line != top[start]]
-    headless = header == 0 or (header is None and _is_data(names, below, source))
-    if headless:
+    if header == 0 or (header is None and _is_data(names, below, source)):
         start = next((at for at, x in enumerate(top) if len(split(x, mark)) == len(names)), start)
         rows = list(_rows(numbered[start:], "", ["unnamed"] * len(names), mark))
         return Layout(mark, [], rows, 0)
@@ -99,13 +102,9 @@ def _is_data(names: list[str], below: list[list[str]], source: Source) -> bool:
         return False
     if all(like(at, cell) for at, cell in enumerate(names[:50])):
         return len(names) > 1 and bool(below)
-    return (
-        not NUMBER.fullmatch(names[0])
-        and names[0] in source.expected()[0]
-        and (
-            below != [] and below[0][0].strip() in source.expected()[0] and names[0].lower() != "id"
-        )
-    )
+    if not below or NUMBER.fullmatch(names[0]) or names[0].lower() == "id":
+        return False
+    return all(name in source.expected()[0] for name in (names[0], below[0][0].strip()))
 
 
 def _header(lines: list[str], separator: str, first: bool) -> tuple[int, list[str]] | None:
@@ -148,6 +147,8 @@ def _names_columns(row: list[str], below: list[list[str]]) -> bool:
     if words[0].lstrip("#") in ("id", "fid", "iid", "sample"):
         return True
     if not words[0] or any(NUMBER.fullmatch(word) or word in ("na", "nan") for word in words):
+        return False
+    if len(set(words)) < len(words) / 2 and words.count("") <= 1:  # The samples' labels.
         return False
     columns = [{r[at].strip().casefold() for r in below if at < len(r)} for at in range(len(words))]
     if any(word in column for word, column in zip(words, columns, strict=True) if word):

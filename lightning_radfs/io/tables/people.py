@@ -20,6 +20,8 @@ from lightning_radfs.io.tables.visits import by_person
 MAX_LOST = 0.2
 # A column that runs 1, 2, 3 under any other name may well hold the IDs.
 COUNTER = re.compile(r"(s\.? ?)?n[or°]?\.?|num(ber)?|#|x|row.*|line|index|obs|serial|\.\.\.1", re.I)
+ID_NAME = re.compile(r"id|sample|patient|subject|person|code", re.I)
+SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median):?", re.I)
 CALL = re.compile(r"[ACGTBDIN]{1,2}|.[/| ].")
 
 
@@ -66,7 +68,7 @@ def index_by_id(
         source.conclude(id_column=chosen.name)
     spent = [c.place for c in choices if c.place is not None and (c is chosen or c.counts_rows)]
     table, ids = table.iloc[:, np.setdiff1d(np.arange(table.shape[1]), spent)], chosen.ids
-    if len(ids) > 2 and ids[-1].casefold().rstrip(":") in ("total", "totals", "sum"):
+    while len(ids) > 2 and (SUMMARY.fullmatch(ids[-1]) if ids[-1] else _ends_in_sums(table)):
         table, ids = table.iloc[:-1], ids[:-1]
         source.notes.append("A row of totals under the table was left out.")
     if "" in ids:  # Rows left empty but for a formula or a stray mark.
@@ -83,6 +85,11 @@ def index_by_id(
     _refuse_visits(table, ids, where)
     table.index = unique_ids(ids, where)
     return table
+
+
+def _ends_in_sums(table: pd.DataFrame) -> bool:
+    numbers = table.loc[:, are_numeric(table)].to_numpy(float, na_value=np.nan)
+    return bool((np.isclose(numbers[-1], np.nansum(numbers[:-1], 0)) & (numbers[-1] > 2)).any())
 
 
 def require_header(source: Source, where: str) -> None:
@@ -191,19 +198,29 @@ def _matching(choices: list[Choice], known: pd.Index, source: Source, where: str
         return _first(choices, Source())
     viable = [c for count, c in sorted(scored, key=lambda pair: -pair[0]) if count >= most / 2]
     viable = [c for c in viable if c.ids[c.ids != ""].is_unique] or viable[:1]
-    best, *others = [choice for choice in viable if not choice.counts_rows] or viable
-    if best.counts_rows and best.place is not None:
-        others += [c for c in choices if c.ids.is_unique and re.search(r"[^\W\d]", c.ids[0])]
+    proper = [choice for choice in viable if not _passed_over(choice, viable, known)]
+    best, *others = proper or viable
+    if not proper and best.place is not None:
+        others += [c for c in choices if c.ids.is_unique and not c.counts_rows]
     joined = respelled(best.ids, known, where) if others else best.ids
     for other in others:
         theirs = respelled(other.ids, known, where)
         if ((joined != theirs) & (joined.isin(known) | theirs.isin(known))).any():
+            either = (f"{c.name or 'the index'!r} ({examples(c.ids)})" for c in (best, other))
             raise InputError(
-                f"The IDs in {where} could be {best.name!r} ({examples(best.ids)}) or "
-                f"{other.name!r} ({examples(other.ids)}), and the joins differ; the samples are "
-                f"{examples(known)}. Choose with {source.flag}id_column."
+                f"The IDs in {where} could be {' or '.join(either)}, and the joins differ; the "
+                f"samples are {examples(known)}. Choose with {source.flag}id_column."
             )
     return best
+
+
+def _passed_over(choice: Choice, rivals: list[Choice], known: pd.Index) -> bool:
+    """Whether row numbers are plainly not the IDs."""
+    if choice.counts_rows and choice.place is None and choice.ids.isin(known).all():
+        return any(ID_NAME.search(rival.name) for rival in rivals)
+    if choice.counts_rows and choice.name:  # A shuffled column No may number the patients.
+        return choice.ids[choice.ids != ""].astype(float).is_monotonic_increasing
+    return choice.counts_rows
 
 
 def _refuse_visits(table: pd.DataFrame, ids: pd.Index, where: str) -> None:
