@@ -2,7 +2,6 @@
 
 References:
     Heinze and Schemper (2002). A solution to the problem of separation in logistic regression.
-    Venzon and Moolgavkar (1988). A method for computing profile-likelihood-based intervals.
 """
 
 from functools import partial
@@ -11,9 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from lightning_radfs.stats.newton import newton
-
-HALF_CHI2_95 = 1.920729410347062
+from lightning_radfs.stats.profile import Profile
 
 
 def firth(dosages: Tensor, status: Tensor, design: Tensor, start: Tensor, interval: bool) -> Tensor:
@@ -28,21 +25,16 @@ def firth(dosages: Tensor, status: Tensor, design: Tensor, start: Tensor, interv
     value = value - (value.sum(1) / inside.sum(1).clamp(min=1))[:, None]
     terms = torch.cat([value[:, :, None], design.expand(len(value), -1, -1)], dim=2)
     terms = terms * inside[:, :, None]
-    beta = torch.cat([start.new_zeros(1), start]).repeat(len(value), 1)
-    beta = newton(partial(_step, status, 0), beta, terms, inside, beta[:, 0])
-    peak, variance, _, inverse = _penalised(status, beta, terms, inside)
-    bounds = [
-        newton(partial(_step, status, side), beta, terms, inside, peak - HALF_CHI2_95)[:, 0]
-        if interval
-        else torch.full_like(peak, torch.nan)
-        for side in (-1, 1)
-    ]
+    profile = Profile(partial(_penalised, status), _reach, 5e-5)
+    beta = profile.peak(torch.cat([start.new_zeros(1), start]), terms, inside)
+    peak, _, inverse, variance = profile.surface(beta, terms, inside)
+    bounds = profile.bounds(beta, peak, interval, terms, inside)
     found = torch.stack([beta[:, 0], *bounds, inverse[:, 0, 0].sqrt()], dim=1)
     return found.where(variance[:, None] < 1e4, torch.nan)
 
 
 def _penalised(status: Tensor, beta: Tensor, design: Tensor, inside: Tensor) -> tuple[Tensor, ...]:
-    """The log likelihood, the first coefficient's variance, the slope and the inverse curvature."""
+    """The log likelihood, its slope and inverse curvature, and the first coefficient's variance."""
     ridge = 1e-7 * torch.eye(beta.shape[1]).to(beta)
     logit = (design @ beta[:, :, None])[..., 0]
     mean = logit.sigmoid()
@@ -54,17 +46,9 @@ def _penalised(status: Tensor, beta: Tensor, design: Tensor, inside: Tensor) -> 
     height = ((status * logit - softplus(logit)) * inside).sum(1) + information.logdet() / 2
     # The penalty adds curvature; without it, steps overshoot where one person has leverage.
     curvature = (weighted * (1 + leverage[:, :, None])).mT @ design + ridge
-    return height, inverse[:, 0, 0], slope, torch.linalg.inv(curvature)
+    return height, slope, torch.linalg.inv(curvature), inverse[:, 0, 0]
 
 
-def _step(
-    status: Tensor, side: int, beta: Tensor, design: Tensor, inside: Tensor, target: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Towards the peak or, on a `side` of -1 or 1, to where the profile has the `target` height."""
-    height, _, slope, inverse = _penalised(status, beta, design, inside)
-    step = (inverse @ slope[:, :, None])[..., 0]
-    if side:
-        slack = 2 * (height - target) + (slope * step).sum(1)
-        step += side * (slack / inverse[:, 0, 0]).clamp(min=0).sqrt()[:, None] * inverse[:, 0]
-    reach = (design @ step[:, :, None]).abs().amax((1, 2))
-    return step / (reach / 2).clamp(min=1)[:, None], reach > 1e-4
+def _reach(step: Tensor, design: Tensor, inside: Tensor) -> Tensor:
+    """A step may move a person's log odds by 2."""
+    return (design @ step[:, :, None]).abs().amax((1, 2)) / 2

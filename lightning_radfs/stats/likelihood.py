@@ -1,8 +1,4 @@
-"""The peak and the profile interval of many concave log likelihoods at once.
-
-References:
-    Venzon and Moolgavkar (1988). A method for computing profile-likelihood-based intervals.
-"""
+"""Effects under a faint normal prior, for many rows of values at once."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,8 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from lightning_radfs.stats.firth import HALF_CHI2_95
-from lightning_radfs.stats.newton import newton
+from lightning_radfs.stats.profile import Profile
 
 # From coefficients, values and who is inside: the height, the slope and the negative Hessian.
 Likelihood = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, ...]]
@@ -21,8 +16,7 @@ EFFECT_SD, NUISANCE_SD = 5.0, 30.0
 
 def maximise(likelihood: Likelihood, start: Tensor, value: Tensor, inside: Tensor) -> Tensor:
     """Each row's coefficients. A faint normal prior keeps them finite under separation."""
-    start = start.repeat(len(value), 1)
-    return newton(partial(_step, likelihood, 0), start, value, inside, start[:, 0])
+    return _profile(likelihood).peak(start, value, inside)
 
 
 def estimate(
@@ -34,12 +28,7 @@ def estimate(
     value = (value - (value.sum(1) / inside.sum(1).clamp(min=1))[:, None]) * inside
     beta = maximise(likelihood, start, value, inside)
     peak, _, inverse = _posterior(likelihood, beta, value, inside)
-    bounds = [
-        newton(partial(_step, likelihood, side), beta, value, inside, peak - HALF_CHI2_95)[:, 0]
-        if interval
-        else torch.full_like(peak, torch.nan)
-        for side in (-1, 1)
-    ]
+    bounds = _profile(likelihood).bounds(beta, peak, interval, value, inside)
     informed = inverse[:, :1, 0] < 0.99 * EFFECT_SD**2
     return torch.stack([beta[:, 0], *bounds, inverse[:, 0, 0].sqrt()], dim=1).where(
         informed, torch.nan
@@ -64,14 +53,5 @@ def _posterior(likelihood: Likelihood, beta: Tensor, *data: Tensor) -> tuple[Ten
     return height - beta.square() @ precision / 2, slope - beta * precision, inverse
 
 
-def _step(
-    likelihood: Likelihood, side: int, beta: Tensor, value: Tensor, inside: Tensor, target: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Towards the peak or, on a `side` of -1 or 1, to where the profile has the `target` height."""
-    height, slope, inverse = _posterior(likelihood, beta, value, inside)
-    step = (inverse @ slope[:, :, None])[..., 0]
-    if side:
-        slack = 2 * (height - target) + (slope * step).sum(1)
-        step += side * (slack / inverse[:, 0, 0]).clamp(min=0).sqrt()[:, None] * inverse[:, 0]
-    reach = step.abs().amax(1)
-    return step / reach.clamp(min=1)[:, None], reach > 1e-3
+def _profile(likelihood: Likelihood) -> Profile:
+    return Profile(partial(_posterior, likelihood), lambda step, *_: step.abs().amax(1), 1e-3)
