@@ -92,14 +92,24 @@ class GenotypeDataModule(FeatureDataModule):
     @cached_property
     def study(self) -> Study:
         """The people and variants that passed quality control."""
-        genotypes, phenotypes, *others = self._sources
+        genotypes, phenotypes, endpoints, covariates, truth, reading, qc, group = self._sources
         if isinstance(genotypes, Study):
             return genotypes
         if isinstance(genotypes, str) and genotypes == "demo":
             demo = demo_cohort()
             genotypes = demo.dosages
             phenotypes = demo.phenotypes if phenotypes is None else phenotypes
-        return load_study(genotypes, phenotypes, *others, genes=self._genes)
+        return load_study(
+            genotypes,
+            phenotypes,
+            endpoints,
+            covariates,
+            truth,
+            reading,
+            qc,
+            group,
+            genes=self._genes,
+        )
 
     @cached_property
     def features(self) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from lightning_radfs.ensemble.sizing import size_for
 from lightning_radfs.errors import InputError
 from lightning_radfs.models import haplotype_network as paired
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.checkpoint import LAYOUT_KEY
 from lightning_radfs.models.layers import mlp
 from lightning_radfs.models.warm_start import start_at_components
 from lightning_radfs.stats.haplotypes.code import HaplotypeCode
@@ -95,9 +96,9 @@ class DenoisingSparseAE(Autoencoder):
             paired.take_haplotypes(self.stack, self.layout, code)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        saved = checkpoint.get("hyper_parameters", {})
-        if self._fitting and self.haplotype_blocks and "haplotypes" not in saved:
-            # A release without haplotypes wrote it, so its dense network is what resumes.
+        saved = checkpoint.get("state_dict", {}).get(LAYOUT_KEY, {})
+        if self._fitting and self.haplotype_blocks and not saved.get("blocks"):
+            # Its run began in a release without haplotypes, so its dense network is what resumes.
             self._keep_dense = True
             self.expect(self._stage_needs)
             self.setup("fit")

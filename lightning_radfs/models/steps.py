@@ -97,7 +97,8 @@ class Steps(Architecture, LightningModule):
             self._curves.measure(batch)
 
     def on_validation_epoch_end(self) -> None:
-        held_out, logged = self._curves.waves.splits.validation.any(), {}
+        held_out = self._curves.waves.splits.validation.any()
+        logged: dict[str, Tensor] = {}
         for name, grid in self._curves.results().items():
             names = ["train_clean_loss" if name == "train_loss" else name]
             if held_out and name.startswith("val"):

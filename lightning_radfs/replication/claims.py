@@ -75,7 +75,8 @@ class _Endpoint:
         return self.analysis.models[self.name].null
 
     def claims(self, hits: pd.DataFrame) -> Iterator[Claim]:
-        selection, contexts, groups = self.selection, {}, {}
+        selection, contexts = self.selection, {}
+        groups: dict[Any, Any] = {}
         for row in self._own(selection.interactions).itertuples():
             names = contexts[row.variant, row.kind] = [
                 row.variant,

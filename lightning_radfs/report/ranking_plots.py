@@ -34,7 +34,8 @@ def volcano(table: pd.DataFrame) -> Figure:
 
 def _name_points(panel: Axes, hits: pd.DataFrame) -> None:
     """Highest first, leaving out the names that would overlap."""
-    room, named = np.array([np.ptp(panel.get_xlim()) / 7, np.ptp(panel.get_ylim()) / 16]), []
+    room = np.array([np.ptp(panel.get_xlim()) / 7, np.ptp(panel.get_ylim()) / 16])
+    named: list[np.ndarray] = []
     for name, point in zip(hits.feature, hits[["effect", "height"]].to_numpy(), strict=True):
         if all((np.abs(point - other) > room).any() for other in named):
             named.append(point)

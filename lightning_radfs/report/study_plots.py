@@ -83,7 +83,7 @@ def training(history: pd.DataFrame) -> Figure:
 def ancestry(components: pd.DataFrame, endpoints: pd.DataFrame) -> Figure:
     """People on the first two principal components. Those with any endpoint are drawn last."""
     figure, (axes,) = canvas.panels(HALF, 2.9, top=0.3)
-    x, y, affected = *components.to_numpy().T, (endpoints == 1).any(axis=1).to_numpy()
+    (x, y), affected = components.to_numpy().T, (endpoints == 1).any(axis=1).to_numpy()
     styles = {
         "unaffected": canvas.dot(CONTROL, size=3, alpha=0.5),
         "affected": canvas.dot(CASE, size=3),

@@ -62,7 +62,7 @@ def _rests_on_rare_combinations(scan: Scan, found: Association, bar: float) -> b
     if len(partners) > 2 or all(len(panel.one_for_each_locus(pair)) == 2 for pair in pairs):
         return False
     calls = panel.calls(torch.cat([hypothesis.variant, partners])).nan_to_num(3).long()
-    joint = sum(call * 4**place for place, call in enumerate(calls))
+    joint = torch.stack([call * 4**place for place, call in enumerate(calls)]).sum(0)
     rare = torch.bincount(joint)[joint] < RARE * panel.people
     without = replace(hypothesis, values=hypothesis.values.masked_fill(rare, torch.nan))
     return without.log_p(scan.test(without)).item() + math.log(found.tests) > bar

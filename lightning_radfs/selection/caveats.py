@@ -32,8 +32,8 @@ def _inflation(panel: Panel, results: dict[str, EndpointResult]) -> list[str]:
         if name == UNION or np.median(squares) / 0.455 < INFLATED:
             continue
         hits = evenly(panel.variants[result.order[: result.selected.sum()].tolist()], 200)
-        apart = variants[(panel.correlation(variants, hits) <= panel.chance).all(1)]
-        apart = apart[prune(panel.correlation(apart, apart) > CLUMP_R)].cpu().numpy()
+        far = variants[(panel.correlation(variants, hits) <= panel.chance).all(1)]
+        apart = far[prune(panel.correlation(far, far) > CLUMP_R)].cpu().numpy()
         factor = np.median(ndtri(result.p_single[apart] / 2) ** 2) / 0.455 if len(apart) > 9 else 1
         if factor > max(INFLATED, np.exp(7 / max(len(apart), 1) ** 0.5)):  # 3 standard errors
             factors[name] = factor

@@ -118,7 +118,7 @@ class _FollowUp:
         # A miscalled variant does not fit its LD, and would pass for a signal of its own.
         usable = near[near.neg_log10_p.notna() & (near.demoted != "artefact")]
         # Where a haplotype does better than any variant, the cause is not among them.
-        if lead in usable.index and locus.evidence != "haplotype":
+        if lead is not None and lead in usable.index and locus.evidence != "haplotype":
             merit = usable.r2 + usable.neg_log10_p / max(usable.neg_log10_p.max(), 1)
             rows = np.union1d(merit.nlargest(MAX_MAPPED).index, [lead])
             model = self.analysis.models[self.endpoint]
@@ -143,7 +143,8 @@ class _FollowUp:
 
     def _heterogeneity(self, locus: pd.Series, values: Tensor) -> dict[str, Any]:
         """Cochran's Q among the levels of each covariate that has some; the smallest p is kept."""
-        null, found = self.null, []
+        null = self.null
+        found: list[dict[str, Any]] = []
         for name, words in self.study.levels.items():
             if not 1 < len(words) <= MAX_LEVELS:
                 continue
@@ -172,7 +173,8 @@ def members(joined: str, names: pd.Index) -> list[str]:
     >>> members("a;b;c", pd.Index(["a", "b;c"]))
     ['a', 'b;c']
     """
-    found, pending = [], []
+    found: list[str] = []
+    pending: list[str] = []
     for part in joined.split(";"):
         pending.append(part)
         if (name := ";".join(pending)) in names:

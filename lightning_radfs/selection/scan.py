@@ -104,7 +104,10 @@ class Scan:
         self, variant: Tensor, values: Tensor, burden: Tensor | float = 1, **options: Any
     ) -> Hypotheses:
         """`[variants, people]` values to test against this endpoint; see `Hypotheses`."""
-        defaults = {"null": self.null, "partners": variant.new_empty(len(variant), 0)}
+        defaults: dict[str, Any] = {
+            "null": self.null,
+            "partners": variant.new_empty(len(variant), 0),
+        }
         burdens = torch.ones_like(variant, dtype=torch.float64) * burden
         cells = values[:, None] if values.dim() == 2 else values
         return Hypotheses(variant, cells, burdens, **defaults | options)

@@ -228,7 +228,7 @@ class Tables:
             rest[:] = np.round(rest * scale) / scale
             return values
 
-        raw, alone = np.full((2, len(order)), np.nan)
+        raw = alone = np.full(len(order), np.nan)
         if result.log_p_test is not None:
             raw, alone = np.abs(result.log_p_test) / math.log(10), found.neg_log10_p
 

@@ -83,7 +83,8 @@ def test_a_checkpoint_from_before_haplotypes_resumes_its_dense_network(tmp_path)
     old = torch.load(tmp_path / "old.ckpt")
     del old["hyper_parameters"]["haplotypes"]
     torch.save(old, tmp_path / "old.ckpt")
-    resumed, whole = fit(2, tmp_path / "old.ckpt")[0], fit(2, haplotypes=False)[0]
+    fit(2, tmp_path / "old.ckpt", save=tmp_path / "resumed.ckpt")
+    resumed, whole = fit(3, tmp_path / "resumed.ckpt")[0], fit(3, haplotypes=False)[0]
     torch.testing.assert_close(resumed(CALLS[OTHERS]), whole(CALLS[OTHERS]))
 
 

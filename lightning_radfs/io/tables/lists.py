@@ -22,7 +22,7 @@ def listed(given: str | Path | Sequence[str], samples: pd.Index) -> np.ndarray:
         return samples.isin(respelled(as_ids(names).unique(), samples, where))
 
     found = _in_file(existing(given), among) if isinstance(given, str | Path) else among(given)
-    if not found.any() and (is_file or len(given)):
+    if not found.any() and (isinstance(given, str | Path) or len(given)):
         raise InputError(f"No ID in {where} is among those of the samples ({examples(samples)}).")
     return found
 

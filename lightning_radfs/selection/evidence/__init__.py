@@ -32,7 +32,8 @@ OPTIONAL = (RaisedErrors(), Anomalies())
 
 def find_evidence(wanted: Iterable[str | Evidence]) -> tuple[Evidence, ...]:
     """From names, "default", objects, and classes written as `my_package.MyEvidence`."""
-    named = {kind.name: [kind] for kind in (*DEFAULT, *OPTIONAL)} | {"default": list(DEFAULT)}
+    named: dict[str, list[Evidence]] = {kind.name: [kind] for kind in (*DEFAULT, *OPTIONAL)}
+    named["default"] = list(DEFAULT)
 
     def one(item: str | Evidence) -> list[Evidence]:
         if isinstance(item, Evidence):

@@ -88,8 +88,8 @@ def learn_windows(runs: Sequence[Tensor], phased: bool = False) -> Windows:
         size = np.minimum(sizes[run_of[block]] - start, level.width)
         # A window that a narrower one already covers is only a step towards a wider one.
         new = np.flatnonzero(size > (level.width // 2 if level.width > BLOCK else 0))
-        where = (tensor(part[new]) for part in (run_of[block], start, size))
-        parts.append(_called(level, tensor(new), *where, gaps, phased))
+        homes, starts, widths = (tensor(part[new]) for part in (run_of[block], start, size))
+        parts.append(_called(level, tensor(new), homes, starts, widths, gaps, phased))
         if level.width == WIDEST or sizes.max() <= level.width:
             return Windows.joined(parts, [0] * len(parts))
         half = level.width // BLOCK

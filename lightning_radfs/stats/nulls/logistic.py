@@ -31,8 +31,8 @@ class Logistic(NullModel):
         self.known, self.cases = ~outcome.isnan(), outcome > 0
         self.design = design_matrix(covariates, self.known)
         prior_sd = np.r_[3e4, np.full(self.design.shape[1] - 1, 10.0)]
-        known = (rows[self.known].double().cpu().numpy() for rows in (self.design, self.cases))
-        self.beta = torch.from_numpy(ridge_logistic(*known, prior_sd).weights).to(self.design)
+        design, case = (x[self.known].double().cpu().numpy() for x in (self.design, self.cases))
+        self.beta = torch.from_numpy(ridge_logistic(design, case, prior_sd).weights).to(self.design)
         # Someone whom the model calls impossible would add to every score, but not to its variance.
         logit, bound = self.design @ self.beta, np.log(max(int(self.known.sum()), 100))
         self.logit = torch.where(self.cases, logit.clamp(min=-bound), logit.clamp(max=bound))
