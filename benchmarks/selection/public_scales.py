@@ -15,7 +15,7 @@ from benchmarks.selection.public import FOLDS
 def gametes_continuous(folder: Path) -> None:
     for path in sorted(folder.glob("*.tsv.gz")):
         hits = radfs.select(path, endpoints=["continuous(Class)"]).table.query("selected")
-        print(f"GAMETES, {path.name}: {', '.join(hits['variant'])}; p ≤ {hits.p_adjusted.max():.1g}")
+        print(f"GAMETES, {path.name}: {', '.join(hits['variant'])}")
 
 
 def mice(folder: Path) -> None:

@@ -7,8 +7,8 @@ NAMES = {"odds_ratio": "odds ratio", "hazard_ratio": "hazard ratio", "beta": "di
 MODELS = {
     "binary": "Odds ratios of yes/no endpoints are from Firth's penalised logistic regression.",
     "graded": "Grades were fitted by proportional odds.",
-    "continuous": "Measurements were tested by their normal scores, and their effects estimated "
-    "by least squares once far outliers had been pulled in.",
+    "continuous": "Measurements were fitted by least squares once far outliers had been pulled "
+    "in, and tested on their normal scores if they had heavy tails.",
     "time": "Times to an event were fitted by Cox regression, with Efron's rule for ties.",
 }
 EVIDENCE = {

@@ -57,7 +57,7 @@ def test_neither_skew_nor_a_typing_error_moves_a_measurements_result():
     row = torch.tensor(rng.binomial(2, 0.3, (1, 400))).double()
     y = 0.4 * row[0].numpy() + rng.standard_normal(400)
     clean, skew, typo = (plain(Continuous.of(v)) for v in (y, np.exp(y), np.r_[y[:-1], 1e4]))
-    assert clean.z(row) == skew.z(row) > 4
+    assert min(skew.z(row), typo.z(row)) > 0.9 * clean.z(row) > 4
     assert abs(typo.effects(row) - clean.effects(row))[0, 0] < 0.04
 
 

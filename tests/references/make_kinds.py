@@ -46,5 +46,5 @@ if __name__ == "__main__":
         for more in ([], ["--pheno-quantile-normalize"]):
             subprocess.run(["plink2", *options, *more], check=True)
             found.append(pd.read_table(f"{stem}.score.glm.linear", index_col="ID"))
-    table = found[0][["BETA", "L95", "U95"]].assign(P=found[1]["P"])
+    table = found[0][["BETA", "L95", "U95"]].assign(P=found[0]["P"], P_NORMALISED=found[1]["P"])
     table.to_csv(FOLDER / "plink2_linear.csv")

@@ -10,6 +10,7 @@ from lightning_radfs.data.endpoints import Continuous, Graded, TimeToEvent
 
 FOLDER = Path(__file__).parent
 COHORT = pd.read_csv(FOLDER / "plink2_cohort.csv").merge(pd.read_csv(FOLDER / "kinds_cohort.csv"))
+COHORT["skewed"] = np.exp(COHORT["score"] / 10)
 CALLS = torch.tensor(COHORT.filter(regex=r"^v\d").to_numpy().T)
 
 
@@ -43,3 +44,5 @@ def test_a_measurement_agrees_with_plinks_linear_model():
     np.testing.assert_allclose(effects, plink[["BETA", "L95", "U95"]], atol=0.015)
     assert plink.P.min() < 1e-3
     np.testing.assert_allclose(abs(z), norm.isf(plink.P / 2), atol=0.05, rtol=0.02)
+    z = fitted(Continuous, "skewed")[1]
+    np.testing.assert_allclose(abs(z), norm.isf(plink.P_NORMALISED / 2), atol=0.05, rtol=0.02)

@@ -14,6 +14,7 @@ from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import Panel
 
 FULL_WEIGHT = 30  # homozygotes
+LEANING = 0.4  # how far the share of one direction may be from a half
 
 
 def rough_scores(
@@ -53,10 +54,15 @@ class Inheritance(GenotypeEvidence):
         z *= (weights > 0) & (z.abs() > 1)
         # A long panel can hold many true signals, each with its neighbours.
         chosen = strongest(z, max(ACCURATE_TESTS // 2, int((z.abs() > 4).sum())))
-        for block in chosen[z[chosen] != 0].split(1024):
-            if len(block):
-                values = self.code(panel.minor(block))
-                yield scan.hypotheses(block, values, 1 / weights[block], marginal=True)
+        # Where few are affected, a few carriers can show harm but hardly protection.
+        residual = scan.null.residual[scan.null.known]
+        skew = residual.pow(3).mean() / residual.square().mean().clamp(min=1e-12) ** 1.5
+        harmful = 0.5 + LEANING * float((skew / 2).tanh())
+        for block in filter(len, chosen[z[chosen] != 0].split(1024)):
+            values = self.code(panel.minor(block))
+            for side, share in (values, harmful), (1 - values, 1 - harmful):
+                burden = 1 / (share * weights[block])
+                yield scan.hypotheses(block, side, burden, one_sided=True, marginal=True)
 
     def tests(self, scan: Scan, z: Tensor) -> Tensor:
         # One less the correlation of two recoded variants is at most about twice that of their

@@ -1,4 +1,4 @@
-"""A measurement, by linear regression on its normal scores."""
+"""A measurement, by linear regression: on its normal scores, if its tails are heavy."""
 
 import math
 from copy import copy
@@ -12,11 +12,13 @@ from lightning_radfs.stats.missing import observed
 from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.nulls.residual import ScaleModel
 
+MOST_KURTOSIS = 3.6  # a normal distribution has 3
+
 
 class NormalScores(ScaleModel):
-    """The test uses only the ranks, so neither skew nor an outlier can move it.
+    """Far outliers are pulled in, and effects are least squares in the measurement's own unit.
 
-    Effects are least squares in the measurement's own unit, once far outliers are pulled in.
+    The test weighs people by the inverse of their variance, if that depends on the covariates.
     """
 
     measure, latent_unit = "beta", math.pi / math.sqrt(3)
@@ -35,8 +37,14 @@ class NormalScores(ScaleModel):
         residual, left = self._left(rows, inside.expand(2, -1), inside.expand(2, -1))
         freedom = self._freedom(inside)
         self.unit = float(left.norm() / freedom.sqrt())
+        # Effects add on the measurement's own scale, so it is kept unless ranks would tame a tail.
+        if any(x.pow(4).sum() * len(known) < MOST_KURTOSIS * (x @ x) ** 2 for x in (rows[1], left)):
+            residual = left / self.unit
         residual = residual * freedom.sqrt() / residual.norm().clamp(min=1e-3)
-        return residual, self._spread(residual.square())
+        weight = inside / self._spread(residual.square())
+        residual = (self._left(residual[None], weight, inside) * weight)[0]
+        scale = weight.sum() / residual.square().sum().clamp(min=1e-6)
+        return residual * scale, weight[0] * scale
 
     def _spread(self, squares: Tensor) -> Tensor:
         """The variance, around 1. It follows the covariates as far as they evidently move it."""
