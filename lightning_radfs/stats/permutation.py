@@ -9,6 +9,7 @@ References:
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -16,33 +17,33 @@ from torch import Tensor
 from lightning_radfs.stats.newton import newton
 
 LEVELS = 5  # values are rounded to as many, which is exact for genotypes
+LEAN = 5  # at most, which is two copies of an allele that is ten times as common
 
 
 class Shuffled:
     """Each person's value as a draw from the row's own values, given the row's total.
 
-    Where covariates such as ancestry predict the values, the draws lean towards that `fitted` part.
+    Where covariates such as ancestry predict the values, the draws lean towards that prediction,
+    which `predict` gives for any rows as a departure from their mean.
 
     Attributes:
         variance: Of each person's draw.
     """
 
-    def __init__(self, values: Tensor, fitted: Tensor, inside: Tensor) -> None:
-        size = inside.sum(1, keepdim=True).clamp(min=1)
-        low = values.masked_fill(inside == 0, torch.inf).amin(1, keepdim=True).nan_to_num(posinf=0)
-        values = (values - low) * inside
-        span = values.amax(1, keepdim=True).clamp(min=1e-12)
-        values, self.inside = values / span, inside
+    def __init__(self, values: Tensor, predict: Callable[[Tensor], Tensor], inside: Tensor) -> None:
+        values, self.inside = _spanning_one(values, inside), inside
         level = (values * (LEVELS - 1)).round().long()
         counts = values.new_zeros(len(values), LEVELS).scatter_add_(1, level, inside)
-        support = torch.zeros_like(counts).scatter_add_(1, level, values) / counts.clamp(min=1)
+        means = torch.zeros_like(counts).scatter_add_(1, level, values) / counts.clamp(min=1)
+        support = _spanning_one(means, counts.clamp(max=1))
         self.values, used = support.gather(1, level) * inside, counts.sum(0) > 0
         used[0] = True
         self.support, self.shares = support[:, used, None], counts.log().clamp(min=-1e4)[:, used]
-        mean = (values.sum(1, keepdim=True) / size).clamp(1e-9, 1 - 1e-9)
-        spread = (values.square().sum(1, keepdim=True) / size - mean**2).clamp(min=1e-12)
-        expected = (mean + fitted / span).clamp(mean / 10, 1 - (1 - mean) / 10)
-        lean = (expected.logit() - mean.logit()) * mean * (1 - mean) / spread
+        shares = counts / counts.sum(1, keepdim=True).clamp(min=1)
+        mean = (shares * support).sum(1, keepdim=True).clamp(1e-9, 1 - 1e-9)
+        spread = (shares * (support - mean) ** 2).sum(1, keepdim=True).clamp(min=1e-12)
+        expected = (mean + predict(self.values)).clamp(mean / 10, 1 - (1 - mean) / 10)
+        lean = ((expected.logit() - mean.logit()) * mean * (1 - mean) / spread).clamp(-LEAN, LEAN)
         self.lean = self._fit(lean, torch.zeros_like(lean), slice(None))[1]
         self.height, self.mean, self.variance = _moments(
             self.lean, self.support, self.shares, inside
@@ -126,6 +127,12 @@ def within_sets(value: Tensor, residual: Tensor, inside: Tensor, sets: Tensor) -
     height, _, variance = cumulants(slope, terms, chance)
     gain = slope * target - height
     return _r_star(gain, slope, variance, torch.ones_like(gain)) * score.sign()
+
+
+def _spanning_one(rows: Tensor, inside: Tensor) -> Tensor:
+    low = rows.masked_fill(inside == 0, torch.inf).amin(1, keepdim=True).nan_to_num(posinf=0)
+    rows = (rows - low) * inside
+    return rows / rows.amax(1, keepdim=True).clamp(min=1e-12)
 
 
 def _moments(lean: Tensor, support: Tensor, shares: Tensor, inside: Tensor) -> tuple[Tensor, ...]:

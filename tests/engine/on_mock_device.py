@@ -10,6 +10,7 @@ from lightning_radfs.array_simulation import simulate_array
 from tests.engine import mock_device, parts
 from tests.engine.mock_device import DEVICE, trainer
 from tests.haplotypes.test_runs import Own
+from tests.kinds.test_runs import SPECS, cohort
 
 PEOPLE = 401
 
@@ -58,6 +59,14 @@ def test_selection_stays_on_the_device_and_agrees_with_the_cpu(study, tmp_path):
     assert {"baddbmm", "_fused_adam_", "sort", "mm"} <= mock_device.operations
     # The few columns of a null model are fitted on the CPU; no block of genotypes goes there.
     assert not [size for size in mock_device.fetched if PEOPLE in size and size.numel() > 4000]
+
+
+@pytest.mark.parametrize("covariates", [["dose"], ["dose", "set"]])
+def test_grades_measurements_and_times(covariates):
+    calls, table = cohort(0, people=300, variants=8)
+    inputs = calls, table.assign(set=[f"s{at // 5}" for at in range(300)]), SPECS[:3], covariates
+    found = on_both(lambda on: radfs.select(*inputs, epochs=0, trainer=on, modifier="dose").table)
+    assert_same(found, ["endpoint", "variant"], ["selected", "p_single", "beta", "ci_low"])
 
 
 def test_a_run_resumes_and_cross_validates(study, tmp_path):
@@ -118,15 +127,15 @@ def test_a_loaded_model_denoises():
 
 
 def test_haplotypes_are_learned_and_tested_on_the_device():
-    cohort = simulate_array(900)
-    calls = cohort.genotypes.iloc[:, 48:96]
+    array = simulate_array(900)
+    calls = array.genotypes.iloc[:, 48:96]
     calls = calls.mask(np.random.default_rng(0).random(calls.shape) < 0.01)
     options = {"epochs": 1, "evidence": ["haplotype"]}
-    runs = on_both(lambda on: radfs.select(calls, cohort.phenotypes, trainer=on, **options))
+    runs = on_both(lambda on: radfs.select(calls, array.phenotypes, trainer=on, **options))
     assert runs[0].loci.selected.any()
     assert_same([run.loci for run in runs], "name", ["selected", "neg_log10_p"])
     assert_same([run.samples for run in runs], "sample", ["anomaly_score"])
     own = on_both(
-        lambda on: radfs.select(calls, cohort.phenotypes, model=Own(), trainer=on, **options).loci
+        lambda on: radfs.select(calls, array.phenotypes, model=Own(), trainer=on, **options).loci
     )
     assert_same(own, "name", ["selected", "neg_log10_p"])

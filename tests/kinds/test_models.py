@@ -88,3 +88,15 @@ def test_event_curves_and_concordance_agree_with_scipy():
     # Someone censored at time 2 is compared only with the event before that.
     seen, risk = np.array([True, False, True]), np.array([3, 0, 5])
     assert concordance(-np.arange(1, 4), seen, risk, np.zeros(3))[0] == 0.5
+
+
+def test_a_product_of_rare_genotypes_beside_a_strong_effect_gets_no_large_score():
+    rng, largest = np.random.default_rng(0), 0
+    for _ in range(100):
+        calls = torch.tensor(rng.binomial(2, 0.25, (2, 400))).double()
+        grade = np.digitize(1.2 * calls[0].numpy() + rng.logistic(size=400), [0.5, 2, 3.5])
+        both = (calls - 1).relu()
+        null = Graded.of(grade * 1.0).null_model(torch.cat([calls, both]).T)
+        product = (both - both.mean(1, keepdim=True)).prod(0, keepdim=True)
+        largest = max(largest, null.z(product).abs().item())
+    assert 2 < largest < 3.8

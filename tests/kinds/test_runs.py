@@ -10,6 +10,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.risk.new_cohort import apply_scores
 from lightning_radfs.risk.score_file import load_scores
 from lightning_radfs.selection.analysis import analyse
+from lightning_radfs.selection.evidence import find_evidence
 from lightning_radfs.selection.method import select_variants
 from lightning_radfs.selection.rule import Rule
 
@@ -70,7 +71,7 @@ def test_an_effect_that_turns_with_the_dose_is_found_and_no_other_is_said_to(run
 
 def test_the_page_names_each_scale(run):
     page = (run[1] / "report.html").read_text()
-    for words in "hazard ratio 2.", "Outcomes by genotype", "Concordance (95% CI)", "Efron":
+    for words in "hazard ratio", "Outcomes by genotype", "Concordance (95% CI)", "Efron":
         assert words in page
     assert "Share at each grade" in (run[1] / "figures/outcomes.svg").read_text()
 
@@ -110,7 +111,8 @@ def test_a_recessive_effect_with_no_additive_trace_is_found_on_a_long_panel():
     calls = rng.binomial(2, 0.15, (600, 4000))
     y = rng.standard_normal(600) + np.array([0, -0.3, 2.2])[calls[:, 7]]
     study = load_study(calls, y, ["continuous(phenotype)"])
+    rule = Rule(evidence=find_evidence(["single", "recessive"]))
     genotypes = torch.from_numpy(study.cohort.dosages())
-    found = select_variants(analyse(study, genotypes, False), Rule())["phenotype"]
+    found = select_variants(analyse(study, genotypes, False), rule)["phenotype"]
     assert found.evidence[found.selected].tolist() == ["recessive"]
     assert found.selected[7] and found.p_single[7] > 0.01

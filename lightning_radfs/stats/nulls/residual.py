@@ -114,14 +114,18 @@ class ResidualModel(NullModel):
         """Each row's z, the rows that are far out, and those rows' two scores by `Shuffled`."""
         value, residual = (self._left(x, inside, inside) for x in (values, self.residual * inside))
         size, freedom = inside.sum(1).clamp(min=1), self._freedom(inside)
-        fitted = (values - value - (values.sum(1) / size)[:, None]) * inside
-        left, taken = value.square().sum(1), fitted.square().sum(1)
-        # A fit no better than chance is shrunk away. One that takes most of the values, as
-        # a variant in strong LD does, leaves nothing but its remainder to shuffle.
-        chance = 1.5 * (self.terms.shape[1] - 1) * left / freedom
-        trust = (1 - chance / taken.clamp(min=1e-12)).clamp(min=0) * (taken < left)
-        drawn = values.where((taken < left)[:, None], value)
-        law = Shuffled(drawn, fitted * trust[:, None], inside)
+
+        def predict(rows: Tensor) -> Tensor:
+            """A fit that is no better than chance is shrunk away."""
+            rest = self._left(rows, inside, inside)
+            fitted = (rows - rest - (rows.sum(1) / size)[:, None]) * inside
+            chance = 1.5 * (self.terms.shape[1] - 1) * rest.square().sum(1) / freedom
+            return fitted * (1 - chance / fitted.square().sum(1).clamp(min=1e-12)).relu()[:, None]
+
+        # Covariates that take most of the values, as a variant in strong LD does, leave nothing
+        # but the remainder to shuffle.
+        left, whole = value.square().sum(1), values.square().sum(1) - values.sum(1) ** 2 / size
+        law = Shuffled(values.where((2 * left > whole)[:, None], value), predict, inside)
         squares = residual.square()
         # The larger of the variances with the values taken as random, and with the outcome.
         by_values = (squares * law.variance).sum(1) / law.variance.sum(1) * left
@@ -129,7 +133,10 @@ class ResidualModel(NullModel):
         variance = torch.maximum(by_values, by_outcome) * size / freedom
         z = ((value * residual).sum(1) / variance.sqrt()).where(variance > 1e-6, torch.nan)
         far = _far(z)
-        return z, far, *law.z(residual, far)
+        plain, accurate = (each.abs() for each in law.z(residual, far))
+        # A thin tail is believed only as far as the rounded values gave the same score.
+        agreed = (1 - 4 * (plain / z[far].abs() - 1).abs()).relu()
+        return z, far, plain, accurate.lerp(torch.minimum(accurate, plain), 1 - agreed)
 
     def _left(self, rows: Tensor, weight: Tensor, inside: Tensor) -> Tensor:
         """What the covariates and the strata leave of each row."""
