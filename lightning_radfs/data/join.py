@@ -130,21 +130,12 @@ class Sheets:
         coder = Coder(table, reading, self.plink)
         self.outcomes = coder.code(self.endpoints)
         self.coded = statuses(self.outcomes, table.index)
-        # The levels of an endpoint are free text, as in "see P007".
-        people = {
-            name.casefold() for name in roster.samples if re.search(r"\d.*\D|\D.*\d|.{5}", name)
-        }
-        for note in dict.fromkeys(coder.notes):
-            coding, _, sides = note.partition(" (cases: ")
-            named = not people.isdisjoint(
-                re.findall(r"[\w-]+", sides) + re.split(r"[,;:)] ?", sides)
-            )
-            notes.append(f"{coding}." if named else note)
-        known = self.coded.notna().any(axis=1) | (not self.endpoints)
+        notes += [_without_people(note, roster.samples) for note in dict.fromkeys(coder.notes)]
+        known = self.coded.notna().to_numpy().any(axis=1) | (not self.endpoints)
         sheet = self.covariates[roster.kept][known]
         columns = {name: cleaned(sheet[name], reading, notes, graded=False) for name in sheet}
         self.covariates = pd.DataFrame(columns, sheet.index)
-        lacking = pd.Series("", sheet.index, object)
+        lacking = np.full(len(sheet), "", object)
         for name, column in self.covariates.items():
             lacking[absent := cell_values(column)[0] == ""] = name
             if absent.sum() > max(2, reading.max_lost * len(sheet)):
@@ -153,7 +144,9 @@ class Sheets:
                     f"who would all be dropped. Leave it out, or allow more than "
                     f"{reading.max_lost:.0%} with {FLAG}max_lost."
                 )
-        return self.coded.reindex(roster.samples), lacking[lacking != ""]
+        return self.coded.reindex(roster.samples), pd.Series(lacking, sheet.index, object)[
+            lacking != ""
+        ]
 
     def endpoints_of(self, people: pd.Index) -> dict[str, Endpoint]:
         """The coded endpoints of some people."""
@@ -162,7 +155,7 @@ class Sheets:
 
     def design(self, people: pd.Index) -> CodedCovariates:
         """The coded covariates of some people, who lack none."""
-        cases = (self.coded.loc[people] == 1).any(axis=1).to_numpy() if self.endpoints else None
+        cases = (self.coded.loc[people].to_numpy() == 1).any(axis=1) if self.endpoints else None
         strangers = [who for kind, who, *_ in self.roster.exclusions if kind == "person"]
         ids = self.roster.samples.append(as_ids(strangers))
         design = code_covariates(self.covariates.loc[people], self.reading, ids, cases)
@@ -207,6 +200,15 @@ class Sheets:
                         str(name), list(self.covariates), cutoff=0.8
                     ):
                         find_column(str(name), columns)
+
+
+def _without_people(note: str, samples: pd.Index) -> str:
+    """An endpoint's coding, without its levels if one names a person, as "see P007" does."""
+    coding, _, sides = note.partition(" (cases: ")
+    words = {*re.findall(r"[\w-]+", sides), *re.split(r"[,;:)] ?", sides)}
+    # A grade such as 2 is no ID.
+    words = {word for word in words if re.search(r"\d.*\D|\D.*\d|.{5}", word)}
+    return f"{coding}." if words and not words.isdisjoint(map(str.casefold, samples)) else note
 
 
 def _given(found: dict[str, Any]) -> dict[str, Any]:

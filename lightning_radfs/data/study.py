@@ -1,5 +1,6 @@
 """Genotypes, endpoints and covariates of the same people, after quality control."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -165,7 +166,7 @@ def load_study(
         given = _read(truth, replace(reading, variants=None), truth_source)
         true_calls, cohort = _true_calls(given, cohort, notes)
     exclusions = pd.DataFrame(roster.exclusions, columns=["kind", "id", "reason", "detail"])
-    for (kind, reason), count in exclusions.groupby(["kind", "reason"], sort=False).size().items():
+    for (kind, reason), count in Counter(row[::2] for row in roster.exclusions).items():
         who = kind if count == 1 else {"person": "people", "variant": "variants"}[kind]
         notes.append(f"Dropped {count:,} {who}: {reason}.")
     study = Study(

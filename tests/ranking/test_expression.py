@@ -25,6 +25,11 @@ def assert_holds(study, genes, labels):
     np.testing.assert_array_equal(study.endpoints.iloc[:, 0], labels)
 
 
+def write_h5ad(genes, path):
+    with anndata.settings.override(allow_write_nullable_strings=True):  # The text of pandas 3.
+        anndata.AnnData(sparse.csr_matrix(genes), genes[[]], genes.T[[]]).write_h5ad(path)
+
+
 WRITERS = {
     "plain.csv": lambda genes, path: genes.to_csv(path),
     "turned.tsv.gz": lambda genes, path: genes.T.to_csv(path, sep="\t"),
@@ -36,9 +41,7 @@ WRITERS = {
         path, sep="\t", index_label="Geneid"
     ),
     "book.xlsx": lambda genes, path: genes.to_excel(path),
-    "cells.h5ad": lambda genes, path: anndata.AnnData(
-        sparse.csr_matrix(genes), genes[[]], genes.T[[]]
-    ).write_h5ad(path),
+    "cells.h5ad": write_h5ad,
 }
 
 

@@ -15,14 +15,15 @@ from lightning_radfs.io.tables.ids import as_ids, respelled
 
 def listed(given: str | Path | Sequence[str], samples: pd.Index) -> np.ndarray:
     """Which samples a list names. A file has an ID, or PLINK's FID and IID, on each line."""
-    is_file = isinstance(given, str | Path)
-    where = str(given) if is_file else "the list of people"
+    if not isinstance(given, str | Path) and not len(given):
+        return np.zeros(len(samples), bool)
+    where = str(given) if isinstance(given, str | Path) else "the list of people"
 
     def among(names: Sequence[str]) -> np.ndarray:
         return samples.isin(respelled(as_ids(names).unique(), samples, where))
 
     found = _in_file(existing(given), among) if isinstance(given, str | Path) else among(given)
-    if not found.any() and (isinstance(given, str | Path) or len(given)):
+    if not found.any():
         raise InputError(f"No ID in {where} is among those of the samples ({examples(samples)}).")
     return found
 

@@ -145,7 +145,7 @@ def _offered(table: pd.DataFrame, source: Source, joining: bool, dosages: bool) 
     start = 200 if joining else 10 if dosages else 1
     places = {*np.flatnonzero(~numeric)[:50], *range(min(start, width))}
     places |= {width - 1} if width and (joining or dosages) else set()
-    places |= set(np.flatnonzero(table.columns.str.upper() == "ID")) if width else set()
+    places |= {at for at, name in enumerate(table.columns.tolist()) if name.upper() == "ID"}
     labels, choices = set(columns_of(source.columns, table.columns)), []
     for at in sorted(places):
         column = table.iloc[:, at]
@@ -163,7 +163,8 @@ def _offered(table: pd.DataFrame, source: Source, joining: bool, dosages: bool) 
 
 def _identifies(column: pd.Series, name: str, repeats: bool) -> bool:
     """Whether a column is mostly distinct words or whole numbers, as calls and dosages are not."""
-    cells = column.dropna().unique()
+    cells = pd.unique(column.to_numpy())
+    cells = cells[pd.notna(cells)]
     if name.upper() == "ID" or len(cells) <= len(column) / (20 if repeats else 2):
         return name.upper() == "ID"
     numbers = np.array([as_number(cell) for cell in cells[:50]])
