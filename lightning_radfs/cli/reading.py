@@ -10,7 +10,7 @@ from lightning_radfs.data.reading import FLAG, TableReading
 from lightning_radfs.io.tables.options import TableOptions
 
 LAYOUT = [field.name for field in fields(TableOptions)]
-CLINICAL = ("missing", "real", "values", "max_lost")
+CLINICAL = ("missing", "real", "values", "visit", "max_lost")
 
 
 def add_reading(parser: ArgumentParser, clinical: bool) -> None:
@@ -19,7 +19,9 @@ def add_reading(parser: ArgumentParser, clinical: bool) -> None:
     nested = [f"matrix.{name}" for name in LAYOUT]
     for name in (*LAYOUT, "features", *((*CLINICAL, *nested) if clinical else ())):
         kind: Any = yaml.safe_load if name in (*CLINICAL, "features") else str
-        kind = {"header": int, "max_lost": float}.get(name.removeprefix("matrix."), kind)
+        kind = {"header": int, "max_lost": float, "visit": str}.get(
+            name.removeprefix("matrix."), kind
+        )
         # In radfs predict, --features is the expression table.
         flags = [FLAG + name] if name == "features" else [f"--{name}", FLAG + name]
         group.add_argument(*flags, dest=FLAG + name, type=_checked(kind), metavar="X")

@@ -43,6 +43,7 @@ def test_the_tutorial(tmp_path, monkeypatch):
     table = pd.read_csv("results/selection.tsv", sep="\t")
     assert truth.merge(table).selected.all()
     assert {"risk_roc", "risk_calibration", "forest"} <= read_report(tmp_path / "results")[1]
+    assert "outcomes" in read_report(tmp_path / "clinic_results")[1]
     scores = pd.read_csv("new_scores.tsv", sep="\t").query("endpoint == 'y1'")
     outcome = python["phenotypes"].y1[scores["sample"]]
     promised = pd.read_csv("results/risk_performance.tsv", sep="\t", index_col=0).auc["y1"]
