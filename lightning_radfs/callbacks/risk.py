@@ -1,12 +1,11 @@
 """The fit-end stage that turns the selected variants into risk scores."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from lightning.pytorch import Trainer
 
-from lightning_radfs.callbacks.optional import optional
+from lightning_radfs.callbacks.optional import optional, shared
 from lightning_radfs.callbacks.refit import refit
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.data.groups import with_matched_sets
@@ -76,7 +75,7 @@ class RiskScoring(Stage):
             name: selected_variants(selection.table, name) for name in with_any(study.endpoints)
         }
         haplotypes = {name: selected_haplotypes(selection, name, self.recipe) for name in chosen}
-        scores = _spread(
+        scores = shared(
             pl_module,
             lambda name: fit_score(study, name, chosen[name], self.recipe, haplotypes[name]),
             [name for name, variants in chosen.items() if variants or haplotypes[name]],
@@ -100,7 +99,7 @@ class RiskScoring(Stage):
         fold = validation.assign_folds(
             study.endpoints, self.cv_folds, pl_module.results.seed or 0, groups
         )
-        predictions = _spread(
+        predictions = shared(
             pl_module,
             lambda index: validation.predict_fold(study, fold == index, select, self.recipe),
             range(self.cv_folds),
@@ -113,23 +112,3 @@ class RiskScoring(Stage):
         )
         note += " Families and matched sets stayed in one fold." * (len(set(groups)) < len(groups))
         return replace(risk, performance=performance, curves=curves, notes=[*risk.notes, note])
-
-
-def _spread(pl_module: Any, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """Share work among the ranks. A failure in one is raised in all, so that none waits."""
-
-    def attempt(item: Any) -> Any:
-        try:
-            return work(item)
-        except Exception as error:
-            return (
-                RuntimeError(f"{type(error).__name__}: {error}")
-                if pl_module.spread.size > 1
-                else error
-            )
-
-    outcomes = pl_module.spread(attempt, items)
-    for outcome in outcomes:
-        if isinstance(outcome, Exception):
-            raise outcome
-    return outcomes

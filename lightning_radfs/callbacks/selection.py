@@ -7,12 +7,14 @@ from typing import Any, Literal
 import pandas as pd
 from lightning.pytorch import Trainer
 
+from lightning_radfs.callbacks.optional import optional, shared
 from lightning_radfs.callbacks.stage import Stage
 from lightning_radfs.data.reading import as_list
 from lightning_radfs.data.study import Study
 from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.errors import InputError
 from lightning_radfs.replication.claims import claims_of
+from lightning_radfs.results.run import Results
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.selection import published
 from lightning_radfs.selection.analysis import Analysis, analyse
@@ -166,9 +168,18 @@ class KSDeltaSelection(Stage):
             gene_tests=tables.gene_tests(),
             ancestry=ancestry_view(analysis.panel),
         )
-        selection = followed_up(selection, study, analysis, pl_module.spread)
-        claims = claims_of(selection, study, analysis, pl_module.results.covariates, self.condition)
-        pl_module.results.selection = replace(selection, claims=claims)
+        self._add_to(pl_module.results, selection, study, analysis, partial(shared, pl_module))
+
+    def _add_to(
+        self, results: Results, selection: Selection, study: Study, analysis: Analysis, spread: Any
+    ) -> None:
+        """What follows from the hits must not cost the run its hits."""
+        with optional("the follow-up of the loci", results):
+            selection = followed_up(selection, study, analysis, spread)
+        with optional("the hits for replication", results):
+            claims = claims_of(selection, study, analysis, results.covariates, self.condition)
+            selection = replace(selection, claims=claims)
+        results.selection = selection
 
     def _calibrated(
         self, analysis: Analysis, pl_module: Any, more: tuple[Evidence, ...]

@@ -76,7 +76,7 @@ class _Endpoint:
 
     def claims(self, hits: pd.DataFrame) -> Iterator[Claim]:
         selection, contexts = self.selection, {}
-        groups: dict[Any, Any] = {}
+        groups: dict[frozenset[str], list[str]] = {}
         for row in self._own(selection.interactions).itertuples():
             names = contexts[row.variant, row.kind] = [
                 row.variant,

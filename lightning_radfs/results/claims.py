@@ -78,8 +78,8 @@ class Claims:
         """The claims of a run's folder."""
         if not (path := folder / NAME).is_file():
             raise InputError(
-                f"{folder} has no {NAME}. Name the folder of a run that had hits; one made by "
-                "version 0.1.0 must first be repeated with radfs fit --config."
+                f"{folder} has no {NAME}. A run writes one if it has hits. If this one is from "
+                "version 0.1.0, repeat it with radfs fit --config."
             )
         with open_text(path) as stream:
             text = stream.read()

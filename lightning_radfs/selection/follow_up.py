@@ -30,11 +30,10 @@ def followed_up(
     """The selection with further columns in `loci`, and the tables that go with them."""
     loci, rows = selection.loci, selection.table.groupby("endpoint", sort=False).indices
     places = pd.Index(study.cohort.variants.variant)
+    tested = selection.table[["variant", "selected", "neg_log10_p", "demoted", "test"]]
 
     def one(endpoint: str) -> tuple[dict[Any, dict[str, Any]], dict[str, list[pd.DataFrame]]]:
-        own = selection.table[["variant", "selected", "neg_log10_p", "demoted", "test"]].take(
-            rows[endpoint]
-        )
+        own = tested.take(rows[endpoint])
         own = own.set_axis(places.get_indexer(own.variant)).drop(columns="variant")
         follow = _FollowUp(study, analysis, endpoint, places, own, selection.haplotypes)
         listed = loci[loci.endpoint == endpoint]
