@@ -228,9 +228,10 @@ class Tables:
             rest[:] = np.round(rest * scale) / scale
             return values
 
-        raw = alone = np.full(len(order), np.nan)
+        raw = np.full(len(order), np.nan)
         if result.log_p_test is not None:
-            raw, alone = np.abs(result.log_p_test) / math.log(10), found.neg_log10_p
+            raw = np.abs(result.log_p_test) / math.log(10)
+            np.copyto(raw, found.neg_log10_p, where=np.isnan(raw))
 
         def first(values: Any, rest: str | float) -> np.ndarray:
             column = np.full(len(order), rest, object if rest == "" else float)
@@ -259,7 +260,7 @@ class Tables:
             "standard_error": rounded(found.error),
             "neg_log10_p": rounded(found.neg_log10_p),
             "test": (result.evidence if result.test is None else result.test)[order],
-            "neg_log10_p_test": rounded(np.where(np.isnan(raw), alone, raw)),
+            "neg_log10_p_test": rounded(raw),
             "frequency": rounded(np.nansum(counts[:2] * counts[2:], 0) / counts[:2].sum(0).clip(1)),
             "genotypes_cases": first(self._genotypes(endpoint, null.cases), ""),
             "genotypes_controls": first(self._genotypes(endpoint, null.controls), ""),

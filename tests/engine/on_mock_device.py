@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import lightning_radfs as radfs
+from benchmarks import two_cohorts
 from lightning_radfs.array_simulation import simulate_array
 from tests.engine import mock_device, parts
 from tests.engine.mock_device import DEVICE, trainer
@@ -139,3 +140,12 @@ def test_haplotypes_are_learned_and_tested_on_the_device():
         lambda on: radfs.select(calls, array.phenotypes, model=Own(), trainer=on, **options).loci
     )
     assert_same(own, "name", ["selected", "neg_log10_p"])
+
+
+def test_genes_are_tested_and_loci_followed_up_on_the_device():
+    inputs = *two_cohorts.study(1), ["y"], ["centre"]
+    options = {"epochs": 0, "data": {"genes": two_cohorts.GENES}}
+    runs = on_both(lambda on: radfs.select(*inputs, trainer=on, **options).selection)
+    assert {claim.kind for claim in runs[0].claims.claims} == {"variant", "interaction", "gene"}
+    assert len(runs[0].claims.claims) == len(runs[1].claims.claims)
+    assert_same([run.loci for run in runs], "name", ["neg_log10_p", "signals", "p_heterogeneity"])
