@@ -33,6 +33,7 @@ from lightning_radfs.selection.result import EndpointResult
 from lightning_radfs.selection.rule import Rule
 from lightning_radfs.selection.tables import Tables
 from lightning_radfs.stats.endpoints import UNION
+from lightning_radfs.stats.sources import Reconstruction
 
 UNFAIR_NETWORK = (
     "Evidence from the network was not used: the starting model was trained on a study's "
@@ -51,8 +52,8 @@ class KSDeltaSelection(Stage):
         delta: Keep only the hits whose Δ reaches this quantile of the hits' Δ. It is 0.5 for
             `combined` unless given, and otherwise off.
         evidence: The kinds of evidence to use; any of single, recessive, dominant, genotypic,
-            pattern, pair, triple, ks and anomaly, `default` for the usual ones, or a subclass of
-            `Evidence`.
+            haplotype, gene, pattern, pair, triple, ks and anomaly, `default` for the usual
+            ones, or a subclass of `Evidence`.
         structure: Whether to adjust for ancestry and relatedness, where the panel shows them.
         univariate: For `ks` and `combined`: train on each endpoint's own controls.
         condition: Variants, by name or as chrom:pos, that every test is adjusted for.
@@ -141,7 +142,7 @@ class KSDeltaSelection(Stage):
         selection = Selection(
             table := tables.variants(),
             tables.interactions(self.rule.alpha),
-            tables.errors(pl_module.reconstruction),
+            tables.errors(self._network(pl_module)),
             tables.detectable(),
             self.method,
             self.error_rate,
@@ -181,6 +182,12 @@ class KSDeltaSelection(Stage):
             selection = replace(selection, claims=claims)
         results.selection = selection
 
+    def _network(self, pl_module: Any) -> Reconstruction | None:
+        """None in a plain scan, where nothing was trained and nothing asks for the errors."""
+        needed = any(kind.needs_network for kind in self.rule.evidence) or self.delta is not None
+        trained = pl_module.current_epoch > 0 or pl_module.transfer
+        return pl_module.reconstruction if trained or needed or self.resampling else None
+
     def _calibrated(
         self, analysis: Analysis, pl_module: Any, more: tuple[Evidence, ...]
     ) -> dict[str, EndpointResult]:
@@ -192,7 +199,7 @@ class KSDeltaSelection(Stage):
         code = (
             pl_module.locus_code if any(isinstance(k, Haplotypes) for k in rule.evidence) else None
         )
-        return select_variants(analysis, rule, pl_module.reconstruction, pl_module.spread, code)
+        return select_variants(analysis, rule, self._network(pl_module), pl_module.spread, code)
 
     def _published(self, analysis: Analysis, pl_module: Any) -> dict[str, EndpointResult]:
         network = pl_module.reconstruction

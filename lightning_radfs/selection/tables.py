@@ -116,8 +116,11 @@ class Tables:
                 )
         return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
 
-    def errors(self, network: Reconstruction) -> pd.DataFrame:
+    def errors(self, network: Reconstruction | None) -> pd.DataFrame:
         """Each person's error at the top hits, sorted so that no row can be traced to a person."""
+        none = pd.DataFrame({"endpoint": [], "variant": [], "case": np.zeros(0, bool), "error": []})
+        if network is None:
+            return none
         starts, parts = [span.start for span in network.windows], []
         for endpoint, null in self.nulls.items():
             for variant in self._hits(endpoint)[:ERROR_HITS]:
@@ -131,7 +134,6 @@ class Tables:
                     "error": errors[shown].cpu().numpy(),
                 }
                 parts.append(pd.DataFrame(columns).sort_values("error"))
-        none = pd.DataFrame({"endpoint": [], "variant": [], "case": np.zeros(0, bool), "error": []})
         return pd.concat(parts or [none], ignore_index=True)
 
     def detectable(self) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 import lightning_radfs as radfs
+from lightning_radfs.cli.main import main
 from lightning_radfs.io.genotypes import read_genotypes
 
 COHORT = radfs.simulate(300, 30, 70, (2,), 0.5, 4, 0.8)
@@ -104,3 +105,14 @@ def test_a_planted_locus_is_found_in_imputed_dosages(public_data):
     assert truth.variants.variant[causal] in set(hits.variant)
     assert (hits.pos - truth.variants.pos[causal]).abs().max() < 200_000
     assert hits.lead.iloc[0] == hits.variant.iloc[0]
+
+
+def test_a_plain_scan_gives_the_single_tests_without_a_network(default, tmp_path):
+    COHORT.dosages.join(COHORT.phenotypes).to_csv(tmp_path / "study.csv")
+    files = ["--data.genotypes", str(tmp_path / "study.csv"), "--out", str(tmp_path / "out")]
+    main(["fit", "--config", "configs/scan.yaml", *files, "--data.endpoints", "[y1,y2]"])
+    table, key = pd.read_table(tmp_path / "out" / "selection.tsv"), ["endpoint", "variant"]
+    both = table.merge(default.table, on=key)
+    np.testing.assert_allclose(both.p_single_x, both.p_single_y, rtol=1e-6)
+    assert set(table.evidence) == {"single"}
+    assert table.ks_statistic.isna().all()
