@@ -17,7 +17,7 @@ from lightning_radfs.stats.set_tests import log_p_combined, log_p_variance_compo
 
 ACCURATE_SETS = 12
 MAX_UNITS = 256  # In a set with more variants, the variance component pools neighbours.
-OUTLYING = 2.5
+OUTLYING = 2.0
 
 
 class SetTests:

@@ -18,7 +18,7 @@ from scipy.special import gammaincc, log_ndtr, logsumexp
 
 # Rare alleles mostly do harm, and mostly in one direction; the weights follow that.
 HARMFUL = 0.9
-BURDEN = 0.8
+BURDEN = 0.85
 HEAVY = 0.85
 
 

@@ -13,7 +13,7 @@ from lightning_radfs.selection.evidence.base import LocusEvidence
 from lightning_radfs.selection.locus_test import LocusTest
 from lightning_radfs.selection.scan import Scan
 
-MOST = 0.3  # of the error rate
+FOR_GENES, FOR_WINDOWS = 0.5, 0.3  # the most that sets take of the error rate
 DESCRIBED = ["rare_variants", "carriers_cases", "carriers_controls"]
 DESCRIBED += ["z_burden", "neg_log10_p_burden", "neg_log10_p_skat"]
 
@@ -29,7 +29,8 @@ class RareVariants(LocusEvidence):
     def reserved(self, scan: Scan) -> float:
         """A few rare variants on an array cost the other tests little; sequencing earns more."""
         assert scan.rare is not None
-        return min(1.5 * len(np.unique(scan.rare.members.indices)) / scan.panel.size, MOST)
+        share = 2 * len(np.unique(scan.rare.members.indices)) / scan.panel.size
+        return min(share, FOR_GENES if scan.rare.annotated else FOR_WINDOWS)
 
     def test_loci(self, scan: Scan) -> Iterator[LocusTest]:
         assert scan.rare is not None
