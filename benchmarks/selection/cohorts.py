@@ -23,6 +23,7 @@ class Cohort:
         specs: The endpoints as a user writes them; by default the columns that are not covariates.
         names: The variants', such as "X:3000000".
         data: Further options of `load_study`.
+        run: Further options of `radfs.select`, for a condition that needs a whole run.
         relabel: Draws new phenotypes for the same genotypes, where the condition allows that.
     """
 
@@ -35,6 +36,7 @@ class Cohort:
     specs: list[str] | None = None
     names: list[str] | None = None
     data: dict = field(default_factory=dict)
+    run: dict = field(default_factory=dict)
     relabel: Callable[[], pd.DataFrame] | None = None
 
     @property

@@ -56,6 +56,10 @@ def select(cohort: Cohort, seed: int, **settings) -> pd.DataFrame:
 
 def hits(cohort: Cohort, rule: Rule = Rule()) -> np.ndarray:  # noqa: B008
     """The positions of the variants and loci that the default rule selects, without a Trainer."""
+    if cohort.run:
+        loci = radfs.select(*_inputs(cohort), data=cohort.data, **cohort.run).loci
+        leads = loci.loc[loci["selected"] & (loci["endpoint"] == cohort.endpoint), "lead"]
+        return cohort.genotypes.columns.get_indexer(leads)
     study = load_study(*_inputs(cohort), **cohort.data)
     genotypes = torch.from_numpy(study.cohort.dosages())
     found = select_variants(analyse(study, genotypes), rule, code=code_of(study))[cohort.endpoint]

@@ -25,6 +25,7 @@ from lightning_radfs.selection.evidence.base import Evidence
 from lightning_radfs.selection.evidence.haplotypes import Haplotypes
 from lightning_radfs.selection.evidence.modifier import Modifier
 from lightning_radfs.selection.follow_up import followed_up
+from lightning_radfs.selection.likely_variants import with_likely_variants
 from lightning_radfs.selection.locus_table import haplotypes_of, locus_table
 from lightning_radfs.selection.method import select_variants
 from lightning_radfs.selection.outcomes import outcomes_by_genotype
@@ -36,8 +37,8 @@ from lightning_radfs.stats.endpoints import UNION
 from lightning_radfs.stats.sources import Reconstruction
 
 UNFAIR_NETWORK = (
-    "Evidence from the network was not used: the starting model was trained on a study's "
-    "controls, and would favour any of them who are in this cohort too."
+    "Evidence from the network was not used: the starting model would fit better any of "
+    "this cohort's controls who were among the people that it was trained on."
 )
 
 
@@ -169,6 +170,10 @@ class KSDeltaSelection(Stage):
             gene_tests=tables.gene_tests(),
             ancestry=ancestry_view(analysis.panel),
         )
+        if pl_module.panel and selection.haplotypes:
+            with optional("the likely untyped variants", pl_module.results):
+                hits = selection.loci, selection.haplotypes, study.cohort, analysis
+                selection = replace(selection, loci=with_likely_variants(*hits, pl_module.panel))
         self._add_to(pl_module.results, selection, study, analysis, partial(shared, pl_module))
 
     def _add_to(

@@ -1,4 +1,4 @@
-"""`radfs predict`: denoised values, latent codes and anomaly scores of new samples."""
+"""`radfs predict`: imputed and denoised values, latent codes and anomaly scores of new samples."""
 
 import sys
 from argparse import ArgumentParser
@@ -14,7 +14,7 @@ from lightning_radfs.models.checkpoint import read_checkpoint
 from lightning_radfs.report.folder import whole
 from lightning_radfs.zoo.prediction import predict
 
-TABLES = ("denoised", "latent", "anomaly", "classes", "alignment")
+TABLES = ("denoised", "latent", "anomaly", "classes", "alignment", "quality")
 
 
 def main(argv: list[str]) -> None:
@@ -28,7 +28,7 @@ def main(argv: list[str]) -> None:
     add("--out", type=Path, default=Path("radfs_predictions"), help="A folder for the tables.")
     add("--sha256", help="The checkpoint's hash, which a URL needs.")
     add("--model", help="The checkpoint's class if it is your own: my_package.MyAutoencoder.")
-    add("--min_overlap", type=float, default=0.5, help="The share of variants that must be found.")
+    add("--min_overlap", type=float, help="The share of variants that must be found.")
     add_reading(parser, clinical=False)
     options = parser.parse_args(argv)
     reading = reading_of(options).source()
@@ -57,6 +57,8 @@ def main(argv: list[str]) -> None:
         tables["classes"] = classify(path, source, reading).rename_axis("sample")
     tables = {name: table.round(4).reset_index() for name, table in tables.items()}
     tables["alignment"] = found.alignment
+    if found.quality is not None:
+        tables["quality"] = found.quality.round(4)
     with whole(options.out) as folder:
         for name, table in tables.items():
             write_table(table, folder / f"{name}.tsv")

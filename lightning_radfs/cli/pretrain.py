@@ -1,4 +1,4 @@
-"""`radfs pretrain`: a genotype denoiser and its card, from a reference panel."""
+"""`radfs pretrain`: a model that imputes and denoises, and its card, from a reference panel."""
 
 import sys
 from argparse import ArgumentError
@@ -33,11 +33,12 @@ def main(argv: list[str]) -> None:
         epochs=options.epochs,
         held_out=options.held_out,
         seed=options.seed,
+        impute=options.impute,
         quiet=False,
     )
     card = replace(card, build=options.build, credit=options.credit, licence=options.licence)
     entry = save_model(model, card, path)
-    print(card.benefit, f"Wrote {path} and {path.with_suffix('.md')}.", sep="\n")
+    print(card.benefit, card.holds, f"Wrote {path} and {path.with_suffix('.md')}.", sep="\n")
     print(f"SHA-256: {entry['sha256']}")
 
 
@@ -50,7 +51,8 @@ def _parse(argv: list[str]) -> Namespace:
     add("--out", required=True, help="A .ckpt file, or a folder for model.ckpt.")
     default = {"class_path": DEFAULT_MODEL, "init_args": NETWORK | TRAINING}
     add("--model", type=Autoencoder, default=default, help="The architecture and its options.")
-    add("--epochs", type=int | None, help="By default, enough to see 150,000 people.")
+    add("--epochs", type=int | None, help="By default, enough to see up to 150,000 people.")
+    add("--impute", type=bool, default=True, help="Keep the panel's haplotypes, to impute from.")
     add("--held_out", type=float, default=0.1, help="The share of people to measure on.")
     add("--seed", type=int, default=0, help="Decides everything random.")
     for fact in ("build", "credit", "licence"):

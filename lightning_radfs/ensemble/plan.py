@@ -111,7 +111,7 @@ def make_layout(
 
 
 def aligned(
-    layout: EnsembleLayout, data: Data, device: torch.device
+    layout: EnsembleLayout, data: Data, device: torch.device, overlap: float = MIN_OVERLAP
 ) -> tuple[Genotypes, Genotypes | None]:
     """The inputs and truth of some data, on a trained model's features and alleles."""
     if (data.categories, data.counts) != (layout.categories, layout.counts):
@@ -123,7 +123,7 @@ def aligned(
         return data.inputs(device), data.truth(device)
     columns, swapped, _ = data.locate(layout.table)
     found, known = np.flatnonzero(columns >= 0), len(layout.mean)
-    if len(found) < MIN_OVERLAP * known:
+    if len(found) < max(overlap * known, 1):
         raise InputError(f"These data hold only {len(found)} of the model's {known} features.")
 
     def moved(source: Genotypes) -> Tensor:

@@ -14,6 +14,7 @@ from lightning_radfs.ensemble.stack import Stack, Weights
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.checkpoint import LAYOUT_KEY
 from lightning_radfs.models.likelihoods import CrossEntropy
+from lightning_radfs.stats.haplotypes.reference import ReferencePanel
 from lightning_radfs.stats.missing import mean_of, observed
 from lightning_radfs.stats.panel import flip
 
@@ -26,6 +27,7 @@ class Architecture(nn.Module, ABC):
 
     layout: EnsembleLayout
     stack: Stack
+    reference: ReferencePanel | None
     learning_rate: float
     haplotype_blocks: list[int]
     categories, counts = 0, False
@@ -126,6 +128,10 @@ class Architecture(nn.Module, ABC):
         described = state_dict[LAYOUT_KEY]
         if getattr(self, "layout", None) is None or self.layout.get_extra_state() != described:
             self.allocate(EnsembleLayout(**described))
+        self.reference = None
+        if "reference.alleles" in state_dict:
+            parts = (state_dict[f"reference.{name}"] for name in ("alleles", "place", "count"))
+            self.reference = ReferencePanel(*(part.clone() for part in parts)).to(self.layout.mean)
         return super().load_state_dict(state_dict, strict, assign)
 
     def new_network(self, width: int | None = None) -> nn.ModuleDict:
@@ -261,8 +267,8 @@ class Architecture(nn.Module, ABC):
         member = self._member(window, learner)
         return self.stack.weights(slice(member, member + 1))
 
-    def _windows(self, values: Any, learner: int) -> Iterator[tuple[Weights, Tensor, Tensor]]:
-        """Each window's weights, inputs `[1, people, width]` and targets."""
+    def checked(self, values: Any) -> Tensor:
+        """An array or table as a tensor, if it has this model's features."""
         if not isinstance(values, Tensor):
             values = torch.from_numpy(np.array(values, dtype=np.float32))
         if values.shape[1:] != self.layout.centre.shape:
@@ -270,6 +276,11 @@ class Architecture(nn.Module, ABC):
                 f"The model reads people by {len(self.layout.centre)} features, "
                 f"not {list(values.shape)}."
             )
+        return values
+
+    def _windows(self, values: Any, learner: int) -> Iterator[tuple[Weights, Tensor, Tensor]]:
+        """Each window's weights, inputs `[1, people, width]` and targets."""
+        values = self.checked(values)
         for window, span in enumerate(self.layout.windows):
             inputs, targets = self.prepare(values[:, span].to(self.layout.mean), window)
             yield self._weights(window, learner), inputs.nan_to_num()[None], targets

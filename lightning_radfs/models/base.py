@@ -23,8 +23,9 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.models import checkpoint as checkpoints
 from lightning_radfs.models.steps import Steps
 from lightning_radfs.models.trainer_options import check_trainer, watches_validation
-from lightning_radfs.models.transfer import Transfer
+from lightning_radfs.models.transfer import Transfer, begin
 from lightning_radfs.results.run import Results
+from lightning_radfs.stats.haplotypes.reference import MatchedPanel
 from lightning_radfs.stats.haplotypes.units import Code
 
 _FITTED = (
@@ -32,6 +33,8 @@ _FITTED = (
     "stack",
     "engine",
     "transfer",
+    "reference",
+    "panel",
     "results",
     "_curves",
     "_reconstruction",
@@ -92,6 +95,8 @@ class Autoencoder(Steps):
             raise InputError(f"The model's masking must be from 0 to 1, not {masking}.")
         self.frozen, self.haplotype_blocks = False, []
         self.transfer: Transfer | None = None
+        self.reference = None  # The haplotypes that `pretrain` keeps, to impute from.
+        self.panel: MatchedPanel | None = None  # Those of the model that this fit started from.
         self.source = ""  # The name, path or URL that it was loaded from.
         self._start: tuple[Any, ...] = ()
         self._needs = Needs()
@@ -116,7 +121,7 @@ class Autoencoder(Steps):
     @property
     def locus_code(self) -> Code | None:
         """The units to test at each locus; None without LD or training. Ask on every rank."""
-        if self._locus_code is None and self.current_epoch:
+        if self._locus_code is None and (self.current_epoch or self.frozen):
             self._locus_code = self.learn_code()
         return self._locus_code
 
@@ -170,9 +175,8 @@ class Autoencoder(Steps):
             snapshot.load_state_dict(self.state_dict())
             self.start_from(snapshot)
         self.suit(data.categories, data.counts)
-        self.transfer = start = (
-            Transfer(self._start[0], data, *self._start[1:]) if self._start else None
-        )
+        start, self.panel, notes = begin(data, self.frozen, *self._start)
+        self.transfer, self.reference = start, None
         needs = self._asked = replace(needs, validated=watches_validation(self.trainer))
         splits = plan.make_splits(self, data, needs, seed, bool(start and start.same_people))
         layout = plan.make_layout(self, data, splits, ranks, seed, self.choose_windows(needs))
@@ -185,7 +189,7 @@ class Autoencoder(Steps):
         self.engine.initialise(start.fill if start else None)
         self.results = data.new_results()
         self.results.seed = seed
-        self.results.notes += start.notes if start else []
+        self.results.notes += notes
         self._reconstruction = self._locus_code = None
         self._finished = False
 
@@ -206,9 +210,9 @@ class Autoencoder(Steps):
         if getattr(self, "layout", None) is None:
             raise InputError("This model is not trained: fit it, or load a checkpoint.")
         if stage == "predict":
-            return plan.PeopleLoader(
-                plan.aligned(self.layout, self._data, torch.device("cpu"))[0][:].T
-            )
+            overlap = plan.MIN_OVERLAP if self.reference is None else 0
+            values = plan.aligned(self.layout, self._data, torch.device("cpu"), overlap)[0]
+            return plan.PeopleLoader(values[:].T)
         if not self._fitting:
             fit = getattr(self, "engine", None)
             waves = plan.unseen(self, self._data, self.spread, self._seed, fit and fit.splits)

@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 from lightning_radfs.ensemble.curves import Curves
 from lightning_radfs.ensemble.engine import Engine, clip_each_member
 from lightning_radfs.models.architecture import Architecture
+from lightning_radfs.models.completion import complete, predicted
 from lightning_radfs.models.trainer_options import check_callbacks, check_trainer
 
 
@@ -118,9 +119,12 @@ class Steps(Architecture, LightningModule):
     test_step, on_test_epoch_end = validation_step, on_validation_epoch_end
 
     def predict_step(self, batch: Any, batch_idx: int = 0) -> dict[str, Tensor]:
-        """`denoised` and the mean error, `anomaly`, over all learners; the first one's `latent`."""
-        values, learners = batch[0] if isinstance(batch, list) else batch, range(self.n_learners)
+        """The model's best estimate of a block of people; see `completion.predicted`."""
         with torch.autocast(self.device.type, enabled=False):
-            denoised = torch.stack([self(values, learner) for learner in learners]).mean(0)
-            errors = torch.stack([self.anomaly(values, each).nanmean(1) for each in learners])
-            return {"denoised": denoised, "latent": self.encode(values), "anomaly": errors.mean(0)}
+            return predicted(self, batch[0] if isinstance(batch, list) else batch)
+
+    def forward(self, values: Any, learner: int = 0) -> Tensor:
+        """The networks' reconstruction or, with a reference panel, the completed dosages."""
+        if self.reference is None:
+            return super().forward(values, learner)
+        return complete(self, values).dosages

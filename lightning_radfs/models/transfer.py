@@ -10,6 +10,53 @@ from lightning_radfs.ensemble.plan import MIN_OVERLAP, cohort_digest
 from lightning_radfs.ensemble.protocols import Data
 from lightning_radfs.errors import InputError
 from lightning_radfs.models.architecture import Architecture
+from lightning_radfs.stats.haplotypes.reference import MatchedPanel
+
+MIN_DENSITY = 0.2  # of the variants of the trained windows that a study reaches
+
+
+def begin(
+    data: Data,
+    frozen: bool,
+    source: Architecture | None = None,
+    columns: np.ndarray | None = None,
+    swapped: np.ndarray | None = None,
+) -> tuple["Transfer | None", MatchedPanel | None, list[str]]:
+    """What a fit takes from a trained model: its weights and its panel, if any; and the notes.
+
+    Weights are of no use to a study that holds few of their variants, as an array does. It takes
+    only the panel. By default the DataModule finds the `columns` and `swapped` of `Transfer`.
+    """
+    if source is None:
+        return None, None, []
+    if source.categories != data.categories:
+        raise InputError(
+            f"The trained model has {source.categories} genotype classes (0 is continuous) "
+            f"and these data have {data.categories}."
+        )
+    trained, reference = source.layout, source.reference
+    notes: list[str] = []
+    if columns is None or swapped is None:
+        columns, swapped, notes = data.locate(trained.table)
+    ends, found = np.array([window.stop for window in trained.windows]), columns[columns >= 0]
+    reached = np.diff(ends, prepend=0)[np.unique(np.searchsorted(ends, found, side="right"))]
+    enough = len(found) >= MIN_OVERLAP * min(ends[-1], len(columns))
+    dense = len(found) >= MIN_DENSITY * reached.sum()
+    if reference is not None and len(found) and not (frozen or (enough and dense)):
+        opening = "The pretrained model gave its reference panel; the network was trained afresh."
+        panel = MatchedPanel(reference, trained.table, columns, swapped)
+        return None, panel, [" ".join([opening, *notes])]
+    if not enough:
+        raise InputError(
+            f"Only {len(found)} of these {len(columns)} features can be placed among the trained "
+            f"model's {ends[-1]}; check their names, alleles and genome build."
+            + " Without --frozen, its panel serves any subset."
+            * bool(reference and len(found))
+        )
+    start = Transfer(source, data, columns, swapped)
+    notes = [f"Started from a trained {type(source).__name__}.", *notes, *start.notes]
+    matched = reference and MatchedPanel(reference, trained.table, start.columns, start.swapped)
+    return start, matched, [" ".join(notes)]
 
 
 class Transfer:
@@ -21,57 +68,41 @@ class Transfer:
     Args:
         source: The trained model.
         data: The new data.
-        columns: For each new feature, its position in the trained model or -1. By default
-            the DataModule locates them.
-        swapped: The new features that count the trained model's other allele. Given with `columns`.
+        columns: For each new feature, its position in the trained model or -1.
+        swapped: The new features that count the trained model's other allele.
     """
 
     def __init__(
-        self,
-        source: Architecture,
-        data: Data,
-        columns: np.ndarray | None = None,
-        swapped: np.ndarray | None = None,
+        self, source: Architecture, data: Data, columns: np.ndarray, swapped: np.ndarray
     ) -> None:
-        self.source, self.exact = source, False
-        if source.categories != data.categories:
-            raise InputError(
-                f"The trained model has {source.categories} genotype classes (0 is continuous) "
-                f"and these data have {data.categories}."
-            )
-        trained = source.layout
-        notes: list[str] = []
-        if columns is None or swapped is None:
-            columns, swapped, notes = data.locate(trained.table)
+        self.source, self.exact, trained = source, False, source.layout
+        self.notes: list[str] = []
         ends = [window.stop for window in trained.windows]
         if (order := _gathered(columns, ends)) is not None:
             data.reorder(order)
             columns, swapped = columns[order], swapped[order]
-            notes.append("The variants were put in its order.")
+            self.notes.append("The variants were put in its order.")
         self.columns, self.swapped, self.people = columns.copy(), swapped, len(data.endpoints)
         self.windows, self.homes = _follow(self.columns, ends, trained.width)
-        self.notes = [" ".join([f"Started from a trained {type(source).__name__}.", *notes])]
         self.same_people = not trained.origin["blind"] and (
             trained.origin["cohort"] == cohort_digest(data.inputs(torch.device("cpu")))
         )
-        known, found = ends[-1], int((self.columns >= 0).sum())
-        if found < MIN_OVERLAP * min(known, len(columns)):
-            raise InputError(
-                f"Only {found} of these {len(columns)} features can be placed among the trained "
-                f"model's {known}; check their names, alleles and genome build."
-            )
 
     @property
     def may_know_controls(self) -> bool:
-        """Whether the start may have trained on some of these controls, and not on the cases."""
-        return not (self.exact or self.source.layout.origin["blind"])
+        """Whether the start may have trained on some of these controls, and not on the cases.
+
+        A reference panel may too: its people often serve as controls.
+        """
+        return not self.exact
 
     def adopt(self, layout: EnsembleLayout) -> None:
         """Read the shared features as the trained model did."""
         trained, same = self.source.layout, self.source.layout.origin
         self.exact = same == layout.origin and trained.features == layout.features
         found = np.flatnonzero(self.columns >= 0)
-        if self.may_know_controls and (self.same_people or self._overlaps(layout, found)):
+        of_controls = not (self.exact or same["blind"])
+        if of_controls and (self.same_people or self._overlaps(layout, found)):
             raise InputError(
                 "This model was trained on the controls of this very cohort, or of mostly the same "
                 "people, so it cannot score them fairly; resume it with ckpt_path, or train afresh."

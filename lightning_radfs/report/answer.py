@@ -93,7 +93,8 @@ def _found(loci: pd.DataFrame, variants: int) -> str:
             return f"rare variants of {locus.name}"
         genes = locus.nearest_genes.replace(";", ", ")
         if locus.evidence == "haplotype":
-            return f"a haplotype (near {genes or locus.lead})"
+            likely = f", likely {locus.likely_variant}" if locus.likely_variant else ""
+            return f"a haplotype (near {genes or locus.lead}{likely})"
         return f"{locus.lead} ({genes})" if genes else locus.lead
 
     count = "1 locus" if len(loci) == 1 else f"{len(loci):,} loci"

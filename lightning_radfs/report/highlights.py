@@ -5,7 +5,14 @@ import pandas as pd
 from lightning_radfs.results.selection import Selection
 from lightning_radfs.stats.endpoints import UNION
 
-_LOCUS_WORDS = "test", "nearest_genes", "credible_set_sizes", "heterogeneity_by", "haplotype"
+_LOCUS_WORDS = (
+    "test",
+    "nearest_genes",
+    "credible_set_sizes",
+    "heterogeneity_by",
+    "haplotype",
+    "likely_variant",
+)
 _LOCUS_NUMBERS = "gene_distance", "p_heterogeneity"
 
 

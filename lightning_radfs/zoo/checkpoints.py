@@ -12,10 +12,15 @@ from lightning_radfs.io.files import examples
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.pretrained.download import digest
 
+SUMMARIES = (
+    "Weights, and each feature's name, mean and scaling. It holds no ID, genotype or other value "
+    "of any one sample."
+)
+
 
 @dataclass(frozen=True)
 class Card:
-    """What someone needs to know before using a model. `benefit` and `limits` are Markdown."""
+    """What someone needs to know before using a model. The longer parts are Markdown."""
 
     summary: str
     data: str
@@ -25,6 +30,7 @@ class Card:
     training: dict[str, Any]
     benefit: str
     limits: str
+    holds: str = SUMMARIES
 
 
 def check_free(path: Path) -> None:
@@ -70,6 +76,8 @@ def _markdown(name: str, card: Card, model: Autoencoder, entry: dict[str, Any]) 
         f"# {name}",
         card.summary,
         "\n".join(f"- **{key}:** {value}" for key, value in facts.items()),
+        "## What it holds",
+        card.holds,
         "## Measured benefit",
         card.benefit,
         "## Limits",

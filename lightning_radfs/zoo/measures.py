@@ -4,33 +4,32 @@ import numpy as np
 import pandas as pd
 
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.completion import complete
+from lightning_radfs.stats.dosage_noise import binomial
 
-NOISE_SD, MASKED, COMMON = 0.45, 0.1, 0.05
+NOISE_SD, MASKED, COMMON, TYPED = 0.45, 0.1, 0.05, 0.06
 
 
-def best_calls(model: Autoencoder, dosages: np.ndarray) -> np.ndarray:
-    """The likeliest genotypes `[people, variants]`."""
-    if not model.categorical:
-        return model(dosages).round().clamp(0, model.categories - 1).cpu().numpy()
-    return model.probabilities(dosages).argmax(1).cpu().numpy()
+def best_calls(model: Autoencoder, dosages: np.ndarray, span: slice) -> np.ndarray:
+    """The model's dosages `[people, variants]` of a run of its variants, rounded."""
+    return complete(model, dosages, span).dosages.round().cpu().numpy()
 
 
 def denoising(
-    model: Autoencoder, truth: np.ndarray, trained_on: np.ndarray, seed: int
+    model: Autoencoder, truth: np.ndarray, seed: int, span: slice = slice(None)
 ) -> pd.DataFrame:
     """Genotype errors of the model and of the plain remedy, from calls `[people, variants]`."""
     random, top = np.random.default_rng(seed), model.categories - 1
-    truth, known = truth.round(), ~np.isnan(truth)
-    frequency = model.layout.mean.cpu().numpy() / top
-    common = known & (np.minimum(frequency, 1 - frequency) >= COMMON)
-    commonest = np.argmax([(trained_on.round() == c).sum(axis=0) for c in range(top + 1)], axis=0)
+    truth, known, mean = truth.round(), ~np.isnan(truth), model.layout.mean[span].cpu()
+    common = (0.5 - (mean / top - 0.5).abs() >= COMMON).numpy()
+    commonest = binomial(mean, top + 1).argmax(1).numpy()
     noisy = (truth + random.normal(0, NOISE_SD, truth.shape)).clip(0, top)
     hidden = known & (random.random(truth.shape) < MASKED)
     tasks = {
         f"noise of SD {NOISE_SD}, common variants; against rounding": (
             noisy,
             noisy.round(),
-            common,
+            known & common,
         ),
         f"{MASKED:.0%} of calls masked; against the commonest genotype": (
             np.where(hidden, np.nan, truth),
@@ -38,9 +37,16 @@ def denoising(
             hidden,
         ),
     }
+    typed = np.zeros_like(common)
+    typed[random.permutation(np.flatnonzero(common))[: round(TYPED * len(common))]] = True
+    if model.reference is not None and typed.any():
+        name = (
+            f"the rest imputed from {typed.mean():.0%} of variants; against the commonest genotype"
+        )
+        tasks[name] = np.where(typed, truth, np.nan), commonest, known & ~typed
     return error_table(
         {
-            name: ((plain != truth)[scored], (best_calls(model, given) != truth)[scored])
+            name: ((plain != truth)[scored], (best_calls(model, given, span) != truth)[scored])
             for name, (given, plain, scored) in tasks.items()
             if scored.any()
         }

@@ -16,14 +16,16 @@ from lightning_radfs.data.study import QC
 from lightning_radfs.io.cohort import Cohort
 from lightning_radfs.io.files import existing
 from lightning_radfs.io.genotypes import read_genotypes
+from lightning_radfs.io.tables import read_lines
 from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.completion import complete
 from lightning_radfs.models.denoising import DenoisingSparseAE
 from lightning_radfs.options import plain
 from lightning_radfs.simulation import demo_cohort
 from lightning_radfs.zoo import measures
 from lightning_radfs.zoo.checkpoints import Card
 from lightning_radfs.zoo.prediction import aligned_genotypes
-from lightning_radfs.zoo.pretraining import LIMITS, TRAINING, pretrain
+from lightning_radfs.zoo.pretraining import TRAINING, pretrain
 
 TCGA_TRAINING = ("BRCA", "COAD", "HNSC", "KIRC", "LUAD", "PRAD", "STAD")
 TCGA_LEFT_OUT = "LIHC"
@@ -33,35 +35,50 @@ HIV_OPTIONS: dict[str, Any] = TRAINING | {"noise": 0.0, "masking": 0.9, "learnin
 HIV_OPTIONS |= {"layers": [256], "penalty": 0.5, "warm_start": False}
 
 
+def chr20_dosages(model: Autoencoder, data: Path, name: str) -> np.ndarray:
+    """`[people, variants]` of one of the files of the people outside the panel."""
+    cohort = aligned_genotypes(model, data / "imputed_chr20" / f"{name}.vcf.gz").cohort
+    return cohort.take(people=cohort.samples.argsort()).dosages().T
+
+
+def chr20_imputation(model: Autoencoder, data: Path) -> pd.DataFrame:
+    """The model and two programs, each given the same array and the same panel."""
+    truth, typed = chr20_dosages(model, data, "truth"), data / "imputed_chr20" / "typed_ids.txt"
+    on_array = np.isin(model.layout.features["name"], read_lines(existing(typed)))
+    minimac, beagle = (chr20_dosages(model, data, name) for name in ("minimac4.dose", "beagle"))
+    found = {
+        "this model": complete(model, np.where(on_array, truth, np.nan)).dosages.cpu().numpy(),
+        "Minimac 4": minimac,
+        "Beagle": beagle,
+        "Minimac 4, then this model": complete(model, minimac).dosages.cpu().numpy(),
+        "Beagle, then this model": complete(model, beagle).dosages.cpu().numpy(),
+    }
+    rows = {
+        name: (100 * (dosages.round() != truth).mean(), 100 * np.square(dosages - truth).mean())
+        for name, dosages in found.items()
+    }
+    return pd.DataFrame(rows, ["wrong genotypes, %", "mean squared error x 100"]).T
+
+
 def chr20_errors(model: Autoencoder, data: Path) -> pd.DataFrame:
-    """Genotype errors on the people outside the panel: with made noise, and as really imputed."""
-
-    def read(name: str) -> np.ndarray:
-        cohort = aligned_genotypes(model, data / "imputed_chr20" / f"{name}.vcf.gz").cohort
-        return cohort.take(people=cohort.samples.argsort()).dosages().T
-
-    truth, real = read("truth"), {}
-    for program, name in (("Minimac 4", "minimac4.dose"), ("Beagle", "beagle")):
-        dosages = read(name)
-        calls = dosages.round(), measures.best_calls(model, dosages)
-        real[f"real {program} dosages; against rounding"] = calls[0] != truth, calls[1] != truth
-    made = measures.denoising(model, truth, read("reference"), seed=0)
-    return pd.concat([made, measures.error_table(real)])
+    """Genotype errors on the people outside the panel, with made noise and gaps."""
+    return measures.denoising(model, chr20_dosages(model, data, "truth"), seed=0)
 
 
 def chr20_denoiser(data: Path) -> tuple[Autoencoder, Card]:
     model, card = pretrain(data / "imputed_chr20" / "reference.vcf.gz", held_out=0)
     return model, replace(
         card,
-        summary="Denoises dosages and fills in missing calls on chr20:1-2 Mb, in Europeans.",
+        summary="Imputes and denoises chr20:1-2 Mb in Europeans, from any subset of its SNPs.",
         data="300 Europeans of the 1000 Genomes Project (`imputed_chr20/reference.vcf.gz`)",
         credit="The 1000 Genomes Project, through Debian's shapeit4-example",
         licence="Expat, as that package",
         build="GRCh37",
-        benefit="On 202 other Europeans, none of them in the panel:\n\n"
+        benefit="On 202 other Europeans, none of them in the panel. All SNPs are imputed from an "
+        "array of 195 of them, and dosages are rounded to count the wrong genotypes:\n\n"
+        f"{measures.markdown(chr20_imputation(model, data))}\n\n"
+        "On the same people's true calls, with made noise and gaps:\n\n"
         + measures.markdown(chr20_errors(model, data)),
-        limits="- Imputation programs have used the same LD already, so their errors look like "
-        f"real haplotypes. Do not denoise their output: see the last two rows above.\n{LIMITS}",
     )
 
 

@@ -127,6 +127,17 @@ def test_a_loaded_model_denoises():
     torch.testing.assert_close(model.to(DEVICE)(values).cpu(), expected)
 
 
+def test_a_reference_panel_imputes_and_denoises():
+    model = radfs.zoo.load("1kg-chr20-denoiser")
+    values = np.full((8, len(model.layout.mean)), np.nan, np.float32)
+    pairs = model.reference.units(slice(40))[:, ::38].T.numpy()
+    noise = np.random.default_rng(0).normal(0, 0.4, (8, 40))
+    values[:, :40] = (pairs[:8] + pairs[8:] + noise).clip(0, 2)
+    expected = model(values)
+    assert not np.allclose(expected[:, :40], values[:, :40])
+    torch.testing.assert_close(model.to(DEVICE)(values).cpu(), expected)
+
+
 def test_haplotypes_are_learned_and_tested_on_the_device():
     array = simulate_array(900)
     calls = array.genotypes.iloc[:, 48:96]

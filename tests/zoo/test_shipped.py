@@ -12,7 +12,7 @@ import lightning_radfs as radfs
 from lightning_radfs.cli.main import main
 from lightning_radfs.pretrained import catalogue
 from lightning_radfs.shipped_files import shipped
-from lightning_radfs.zoo import recipes
+from lightning_radfs.zoo import measures, recipes
 
 NAMES = radfs.zoo.available()
 
@@ -45,7 +45,7 @@ def test_an_entry_gives_its_stored_outputs(name):
 def test_an_entry_has_a_card_and_holds_nothing_personal(name, capsys):
     main(["zoo", "show", name])
     card = capsys.readouterr().out
-    for part in ("credit", "licence", "genome build", "Measured benefit", "Limits", "Training"):
+    for part in ("credit", "licence", "genome build", "it holds", "Measured benefit", "Limits"):
         assert part in card
     assert catalogue.entries()[name]["sha256"] in card
     content = repr(torch.load(radfs.zoo.locate(name), weights_only=True))
@@ -73,9 +73,17 @@ def test_the_frozen_demo_ensemble_gives_the_demos_result(tmp_path):
     )
 
 
-def test_the_denoiser_makes_four_times_fewer_errors(public_data):
-    errors = recipes.chr20_errors(radfs.zoo.load("1kg-chr20-denoiser"), public_data)
-    assert errors["ratio"].iloc[:2].min() >= 4
+def test_the_chr20_model_imputes_an_array_as_well_as_beagle(public_data):
+    errors = recipes.chr20_imputation(radfs.zoo.load("1kg-chr20-denoiser"), public_data)
+    assert (errors.loc["this model"] < errors.loc["Beagle"]).all()
+    for program in ("Minimac 4", "Beagle"):
+        assert (errors.loc[f"{program}, then this model"] <= errors.loc[program]).all()
+
+
+def test_the_denoiser_makes_ten_times_fewer_errors(public_data):
+    model = radfs.zoo.load("1kg-chr20-denoiser")
+    truth = recipes.chr20_dosages(model, public_data, "truth")[:40, :700]
+    assert measures.denoising(model, truth, 0, slice(700))["ratio"].iloc[:2].min() >= 10
 
 
 def test_the_pretrained_vae_ranks_few_samples_better(public_data):

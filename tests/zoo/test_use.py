@@ -21,8 +21,9 @@ def test_pretraining_writes_a_card_with_a_held_out_benefit(checkpoint, capsys):
     assert "On 20 people" in card
     assert "haplotype_pairings: 5000" in card
     ratios = [float(ratio) for ratio in re.findall(r"\| (\S+) \|$", card, re.MULTILINE)[2:]]
-    assert len(ratios) == 2
-    assert min(ratios) > 1.5
+    assert len(ratios) == 3
+    assert min(ratios[:2]) > 1.5
+    assert "the panel's 360 haplotypes" in card
     assert radfs.zoo.load(checkpoint).layout.features["name"] == [f"rs{n}" for n in range(39)]
     for trace in (b"person1x", bytes(checkpoint.parent)):
         assert trace not in checkpoint.read_bytes() + card.encode()
@@ -78,7 +79,7 @@ def test_predict_denoises_and_scores_the_unusual(checkpoint, panel, tmp_path):
     assert errors[1] < errors[0] / 2
     assert found.anomaly["anomaly_score"].argmax() == 0
     with pytest.raises(radfs.InputError, match="Only 10 of the 39"):
-        predict(radfs.zoo.load(checkpoint), noisy.iloc[:, :10])
+        predict(radfs.zoo.load(checkpoint), noisy.iloc[:, :10], min_overlap=0.5)
 
 
 def test_predict_classifies_with_a_ranking_runs_checkpoint(tmp_path):

@@ -53,7 +53,7 @@ def read_vcf(path: Path, subset: Subset, categories: int) -> Cohort:
         vcf.close()
     if set(calls.fields) == {""}:
         raise InputError(f"{path} holds no genotypes: no record has a GT, DS or GP field.")
-    _check_ending(path, len(collector.samples))
+    check_ending(path, len(collector.samples))
     return calls.finish(collector.cohort(), path.name)
 
 
@@ -121,7 +121,7 @@ def records(vcf: Any, path: Path, subset: Subset) -> Iterator[Any]:
         raise InputError(f"{path} is cut off or malformed {place}.") from None
 
 
-def _check_ending(path: Path, people: int) -> None:
+def check_ending(path: Path, people: int) -> None:
     """Catch the cuts that htslib accepts: between two blocks, or within the last line."""
     with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as data:
         cut = data[:2] == BGZF_END[:2] and data[12:14] == b"BC" and data[-28:] != BGZF_END
