@@ -28,6 +28,7 @@ from lightning_radfs.results.run import Results
 from lightning_radfs.stats.haplotypes.reference import MatchedPanel
 from lightning_radfs.stats.haplotypes.units import Code
 
+PENALTY = 1e-3
 _FITTED = (
     "layout",
     "stack",
@@ -68,7 +69,7 @@ class Autoencoder(Steps):
         self,
         learners: int | None = None,
         folds: int | None = None,
-        penalty: float | list[float] = 1e-3,
+        penalty: float | list[float] = PENALTY,
         learning_rate: float = 0.003,
         decay: bool = True,
         batch_size: int | None = None,

@@ -9,7 +9,7 @@ from lightning_radfs.ensemble.protocols import Needs
 from lightning_radfs.ensemble.sizing import size_for
 from lightning_radfs.errors import InputError
 from lightning_radfs.models import haplotype_network as paired
-from lightning_radfs.models.base import Autoencoder
+from lightning_radfs.models.base import PENALTY, Autoencoder
 from lightning_radfs.models.checkpoint import LAYOUT_KEY
 from lightning_radfs.models.layers import mlp
 from lightning_radfs.models.warm_start import start_at_components
@@ -17,6 +17,7 @@ from lightning_radfs.stats.haplotypes.code import HaplotypeCode
 from lightning_radfs.stats.haplotypes.units import Code
 
 MIN_CODED = 0.5  # of the variants, for the haplotypes to be the network that reconstructs
+NARROWEST = 128  # It costs no more for each variant in a wider window.
 EPOCH_PEOPLE = 32  # Its haplotypes come from everyone; these only tune two weights a variant.
 
 
@@ -61,14 +62,9 @@ class DenoisingSparseAE(Autoencoder):
         return EPOCH_PEOPLE if self.haplotype_blocks else None
 
     def choose_windows(self, needs: Needs) -> list[slice] | None:
-        data, device, self.haplotype_blocks, self._stage_needs = (
-            self._data,
-            self.spread.device,
-            [],
-            needs,
-        )
-        dense = self.layers or len(self.penalties) > 1 or not (self.warm_start and self.denoising)
-        if dense or self._keep_dense or not self.haplotypes or not self._plain:
+        data, device = self._data, self.spread.device
+        self.haplotype_blocks, self._stage_needs = [], needs
+        if self._keep_dense or not self.haplotypes or not self._plain or self._describes_dense:
             return super().choose_windows(needs)
         if self.transfer:
             self.haplotype_blocks = self.transfer.source.layout.blocks
@@ -77,7 +73,7 @@ class DenoisingSparseAE(Autoencoder):
             return None
         blocks, features = paired.blocks_of(data.segments(device)), len(data.features)
         size = size_for(features)
-        width = self.window or size.window
+        width = self.window or max(size.window, NARROWEST)
         if sum(map(len, blocks)) < MIN_CODED * features or width < paired.SLOTS:
             return None
         self.haplotype_blocks = [min(width // paired.SLOTS, len(blocks)), size.haplotypes]
@@ -113,6 +109,12 @@ class DenoisingSparseAE(Autoencoder):
             return None
         sites, phase = data.study.cohort.variants, data.phase(np.concatenate(segments))
         return HaplotypeCode(data.inputs(ranks.device), sites, segments, ranks, phase)
+
+    @property
+    def _describes_dense(self) -> bool:
+        """Whether an option was given that means something only to the dense network."""
+        usual = self.activation == "elu" and self.penalties == [PENALTY]
+        return bool(self.layers) or not (usual and self.warm_start and self.denoising)
 
     @property
     def _plain(self) -> bool:

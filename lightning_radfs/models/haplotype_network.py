@@ -58,11 +58,13 @@ class PairEncoder(nn.Module):
             seen = (
                 (inputs @ _placing(self.slot, self.units)).unflatten(1, (-1, SLOTS)).transpose(0, 1)
             )
-            weight = (seen > 0.5) * MISMATCH * self.mismatch().exp()
+            weight = seen.sign() * (MISMATCH * self.mismatch().exp())
             chances = pair_chances(seen - 1, weight, self.units, self.log_shares)
             one = torch.eye(self.units.shape[1], device=inputs.device)
             both = chances @ one[pairs_of(self.units).T].flatten(1)
-            return torch.cat([both.transpose(0, 1).flatten(1), inputs], 1)
+            return torch.cat(
+                [*(half.transpose(0, 1).flatten(1) for half in both.chunk(2, 2)), inputs], 1
+            )
 
 
 class PairDecoder(nn.Module):
@@ -83,17 +85,17 @@ class PairDecoder(nn.Module):
         with torch.autocast(code.device.type, enabled=False):
             (blocks, units), features = self.units.shape[:2], len(self.slot)
             both, inputs = code.split([2 * blocks * units, features], 1)
-            alleles = torch.einsum(
-                "pbhk,bks->phbs", both.unflatten(1, (blocks, 2, units)), self.units
-            )
-            alleles = alleles.flatten(2) @ _placing(self.slot, self.units).T
-            alleles = torch.where(self.slot < 0, self.frequency, alleles)
-            rate = (MUTATION + self.mutation()).clamp(-12, -1).sigmoid()
-            a, b = (alleles * (1 - 2 * rate) + rate).unbind(1)
-            prior = torch.stack([(1 - a) * (1 - b), a + b - 2 * a * b, a * b], 1).clamp(min=1e-12)
-            trust = TRUST * ((inputs > 0.5) & (self.slot == UNCODED))
-            classes = torch.arange(1, 4, device=code.device)[:, None]
-            return prior.log() - trust[:, None] * (inputs[:, None] - classes).square()
+            placing = _placing(self.slot, self.units).T.unflatten(0, (blocks, SLOTS))
+            rate = (MUTATION + self.mutation()).clamp(-9, -1).sigmoid()
+            rows = (self.units @ placing).flatten(0, 1) * (1 - 2 * rate)
+            base = torch.where(self.slot < 0, self.frequency.clamp(1e-3, 0.999), rate)
+            a, b = (torch.addmm(base, half, rows) for half in both.chunk(2, 1))
+            a, b = a / (1 - a), b / (1 - b)
+            # Against the class 0. Those of a call are the differences of its squared errors.
+            call = inputs.sign() * (TRUST * (self.slot == UNCODED))
+            slope = call * (2 * inputs - 3)
+            one, two = (a + b).log() + slope, (a * b).log() + 2 * (slope - call)
+            return torch.stack([torch.zeros_like(one), one, two], 1)
 
 
 def _placing(slot: Tensor, units: Tensor) -> Tensor:

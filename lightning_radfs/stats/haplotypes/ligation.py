@@ -79,7 +79,7 @@ def _single_variants(dosages: Tensor) -> Level:
 
 def join(level: Level, left: Tensor, right: Tensor) -> Level:
     """Each `left` window with its `right` one. `left` must rise."""
-    rows, left_row, right_row = _distinct(level.rows[left], level.rows[right])
+    rows, left_row, right_row = _distinct(*(level.rows.index_select(0, at) for at in (left, right)))
     people = torch.bincount(rows.flatten()).float()
     row, a, b = _combinations(level.row, left_row, right_row)
     # Two heterozygous halves can be joined in a second way.

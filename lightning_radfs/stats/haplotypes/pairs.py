@@ -20,8 +20,8 @@ def pair_chances(dosages: Tensor, weight: Tensor, units: Tensor, log_shares: Ten
     first, second = pairs_of(units)
     sums = units[..., first, :] + units[..., second, :]
     prior = log_shares[..., first] + log_shares[..., second] + (2 - (first == second).float()).log()
-    seen = torch.cat([2 * weight * dosages, -weight], -1)
-    return (seen @ torch.cat([sums, sums.square()], -1).mT + prior[..., None, :]).softmax(-1)
+    seen = torch.cat([weight * dosages, weight, torch.ones_like(dosages[..., :1])], -1)
+    return (seen @ torch.cat([2 * sums, -sums.square(), prior[..., None]], -1).mT).softmax(-1)
 
 
 def pairs_of(units: Tensor) -> Tensor:
