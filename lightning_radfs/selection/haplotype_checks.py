@@ -11,7 +11,7 @@ from lightning_radfs.stats.missing import centred
 from lightning_radfs.stats.nulls.base import NullModel
 
 UNEVEN, CONFIRMED = 2.5, 2.0  # normal scores
-MOST = 0.8  # of a hit's score
+MARGIN, MOST = 0.25, 0.8  # shares of a hit's score
 FEWEST_STRETCHES, TOLERATED = 4, 1.25
 STRETCHES, UNITS = 20, 40  # the sample on which inflation is measured accurately
 
@@ -27,8 +27,10 @@ def is_miscall(whole: float, own: float, stand_ins: Tensor, errors: Tensor) -> b
         stand_ins: Those of the unit as it is found with each variant hidden.
         errors: Those of each variant's `misfit`.
     """
-    explained = bool(errors.nan_to_num().abs().max() > MOST * whole)
-    return bool(stand_ins.nan_to_num().min() < max(CONFIRMED, MOST * own * explained))
+    # The more of the hit that one variant's errors could explain, the more of it must remain.
+    explained = float(errors.nan_to_num().abs().max()) / max(whole, 1)
+    needed = max(CONFIRMED, own * min(explained - MARGIN, MOST))
+    return bool(stand_ins.nan_to_num().min() < needed)
 
 
 def misfit(dosages: Tensor) -> Tensor:
