@@ -50,7 +50,9 @@ class LatentCode:
     def variants(self, unit: int) -> Tensor:
         return self.loci[unit // self.width][1]
 
-    def without_each_variant(self, unit: int) -> Tensor:
+    context = variants
+
+    def without_each_variant(self, unit: int, distrusted: Tensor) -> Tensor:
         window, shown = self.loci[unit // self.width]
         return torch.stack(
             [self._encode(window, shown[shown != v])[unit % self.width] for v in shown]

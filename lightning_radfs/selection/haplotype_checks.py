@@ -25,10 +25,10 @@ def is_miscall(whole: float, own: float, stand_ins: Tensor, errors: Tensor) -> b
     Args:
         whole, own: The scores of the hit, which may be a pair, and of its stronger unit.
         stand_ins: Those of the unit as it is found with each variant hidden.
-        errors: Those of each variant's `misfit`.
+        errors: The size of those of each variant's `misfit`.
     """
     # The more of the hit that one variant's errors could explain, the more of it must remain.
-    explained = float(errors.nan_to_num().abs().max()) / max(whole, 1)
+    explained = float(errors.max()) / max(whole, 1)
     needed = max(CONFIRMED, own * min(explained - MARGIN, MOST))
     return bool(stand_ins.nan_to_num().min() < needed)
 

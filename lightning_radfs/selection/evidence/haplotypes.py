@@ -26,6 +26,7 @@ IN_PAIRS = 0.35  # the part of this evidence's share that pairs of units get
 ANCHORS, UNITS, PAIRS = 2000, 32, 32  # the most that get an accurate test: in all, and at a locus
 APART = 0.3  # the highest correlation of a pair's two units
 CLEARLY = 30  # a pair names its locus if it is this many times stronger than any one unit
+DISTRUSTED = 4.5  # the score of a variant's errors
 PROMISING = math.log(0.05)
 
 
@@ -148,9 +149,11 @@ class _Units:
         """Of a unit, or of a pair with the stronger unit first."""
         unit = units[:1]
         own, whole = float(self.z(unit)), float(self.z(units[None]))
-        errors = misfit(self.scan.panel.genotypes[self.code.variants(int(unit))])
-        scores = (
-            self.z(unit.expand(len(rows)), values=rows) * math.copysign(1, own)
-            for rows in (self.code.without_each_variant(int(unit)), errors)
-        )
-        return is_miscall(abs(whole), abs(own), *scores)
+        context, variants = self.code.context(int(unit)), self.code.variants(int(unit))
+        rows = misfit(self.scan.panel.genotypes[context])
+        errors = self.z(unit.expand(len(rows)), values=rows).nan_to_num().abs()
+        inside = (context >= variants[0]) & (context <= variants[-1])
+        # A second miscalled variant nearby marks the same cases, and could pass for the first.
+        rows = self.code.without_each_variant(int(unit), context[~inside & (errors > DISTRUSTED)])
+        stand_ins = self.z(unit.expand(len(rows)), values=rows) * math.copysign(1, own)
+        return is_miscall(abs(whole), abs(own), stand_ins, errors[inside])

@@ -58,7 +58,7 @@ class HaplotypeCode:
         self.carriers = (found.copies - found.homozygotes) / self.people
         squares = (found.copies + 2 * found.homozygotes) / self.people
         self.variance = squares - (found.copies / self.people).square()
-        self._stand_ins: dict[int, Tensor] = {}
+        self._stand_ins: dict[tuple[int, ...], Tensor] = {}
 
     def products(self, weights: Tensor) -> Tensor:
         return self.windows.products(weights)
@@ -70,14 +70,20 @@ class HaplotypeCode:
         segment, own = self._place(unit)
         return segment[own]
 
-    def without_each_variant(self, unit: int) -> Tensor:
+    def context(self, unit: int) -> Tensor:
+        segment, own = self._place(unit)
+        start = max(min((own.start + own.stop - WIDEST) // 2, len(segment) - WIDEST), 0)
+        return segment[start : start + WIDEST]
+
+    def without_each_variant(self, unit: int, distrusted: Tensor) -> Tensor:
         """For each variant, the unit most like this one in a code that is learned without it."""
-        if unit not in self._stand_ins:
-            segment, own = self._place(unit)
-            start = max(min((own.start + own.stop - WIDEST) // 2, len(segment) - WIDEST), 0)
-            dosages = self.genotypes[segment[start : start + WIDEST]]
-            target = normalize(centred(self.values(segment.new_tensor([unit]))))[0]
-            hidden = segment.new_tensor(range(own.start - start, own.stop - start))
+        if (key := (unit, *distrusted.tolist())) not in self._stand_ins:
+            context = self.context(unit)
+            dosages = self.genotypes[context].index_fill(
+                0, torch.searchsorted(context, distrusted), 0
+            )
+            target = normalize(centred(self.values(context.new_tensor([unit]))))[0]
+            hidden = torch.searchsorted(context, self.variants(unit))
             rows = []
             for some in hidden.split(max(BATCH_VALUES // dosages.numel(), 1)):
                 found = learn_windows([dosages.index_fill(0, at, 0) for at in some.split(1)])
@@ -85,8 +91,8 @@ class HaplotypeCode:
                 likeness = found.products(target) / spread.clamp(min=1).sqrt()
                 runs = found.run[found.window] == torch.arange(len(some)).to(some)[:, None]
                 rows.append(found.values((likeness + 2 * runs).argmax(1)))
-            self._stand_ins[unit] = torch.cat(rows).half()
-        return self._stand_ins[unit].float()
+            self._stand_ins[key] = torch.cat(rows).half()
+        return self._stand_ins[key].float()
 
     def quality(self, unit: int) -> Tensor:
         """Unsure calls and unknown haplotypes in its window; rare haplotypes everywhere else."""

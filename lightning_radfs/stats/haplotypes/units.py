@@ -37,8 +37,14 @@ class Code(Protocol):
     def variants(self, unit: int) -> Tensor:
         """The variants that a unit is learned from."""
 
-    def without_each_variant(self, unit: int) -> Tensor:
-        """`[variants, people]`: the unit as it is found when one of its variants is hidden."""
+    def context(self, unit: int) -> Tensor:
+        """Those, with any beside them that `without_each_variant` reads."""
+
+    def without_each_variant(self, unit: int, distrusted: Tensor) -> Tensor:
+        """`[variants, people]`: the unit as it is found when one of its variants is hidden.
+
+        The `distrusted` variants of its context are hidden throughout.
+        """
 
     def quality(self, unit: int) -> Tensor:
         """`[measures, people]` that show poor genotyping, at the unit and elsewhere."""
