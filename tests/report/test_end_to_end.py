@@ -51,6 +51,13 @@ def test_the_tutorial(tmp_path, monkeypatch):
     assert roc_auc_score(outcome, scores.risk) == pytest.approx(promised, abs=0.1)
     np.testing.assert_allclose(python["risk"], scores.risk, atol=0.02)
 
+    loci = pd.read_table("array_results/loci.tsv").query("selected").set_index("chrom")
+    assert sorted(loci.index) == [2, 4]
+    assert loci.found_by[2] == "haplotype"
+    assert "artefact" in set(
+        pd.read_table("array_results/selection.tsv").query("chrom == 5").demoted
+    )
+
 
 def test_noise_gives_no_score_and_an_auc_of_one_half(tmp_path):
     rng = np.random.default_rng(0)
