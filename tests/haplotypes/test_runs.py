@@ -79,3 +79,19 @@ def test_a_users_architecture_has_its_code_tested(cohort):
     assert loci.name.str.startswith("unit").all()
     shuffled = cohort.phenotypes.apply(np.random.default_rng(0).permutation)
     assert not radfs.select(genotypes, shuffled, model=Own(), **options).loci.selected.any()
+
+
+def test_every_kind_of_endpoint_finds_the_untyped_cause(cohort):
+    rng, people = np.random.default_rng(0), len(cohort.untyped)
+    first, second = cohort.untyped + rng.standard_normal((2, people))
+    onset, follow_up = rng.exponential(np.exp(-cohort.untyped)), rng.exponential(1, people)
+    columns = {"grade": np.digitize(first, [0, 1, 2]), "score": 10 * second}
+    columns |= {"months": np.minimum(onset, follow_up), "event": (onset < follow_up) * 1}
+    options = QUICK | {"endpoints": ["graded(grade)", "continuous(score)", "time(months,event)"]}
+    table = pd.DataFrame(columns, cohort.phenotypes.index)
+    loci = radfs.select(cohort.genotypes.iloc[:, 48:144], table, epochs=1, **options).loci
+    hits = loci.query("selected").set_index("endpoint").loc[["grade", "score", "event", "any"]]
+    assert [lead[0] for lead in hits.lead] == ["2"] * 4
+    assert set(hits.evidence) == {"haplotype"}
+    assert hits.haplotype_effect["score"] == pytest.approx(10, abs=3)
+    assert hits.haplotype_effect["event"] == pytest.approx(np.e, rel=0.35)
