@@ -1,4 +1,4 @@
-"""PLINK 2 Firth, PLINK 1.9 BOOST and MultiSURF on a simulated cohort."""
+"""PLINK 2's Firth regression and PLINK 1.9's BOOST on a simulated cohort."""
 
 from pathlib import Path
 
@@ -58,11 +58,3 @@ def boost(cohort: Cohort, scratch: Path) -> np.ndarray:
     )
     pairs = pd.read_csv(f"{stem}.epi.cc", sep=r"\s+").query(f"P < {level}")
     return cohort.genotypes.columns.isin([*pairs.SNP1, *pairs.SNP2])
-
-
-def multisurf(cohort: Cohort) -> np.ndarray:
-    """Variants from the best to the worst."""
-    from skrebate import MultiSURF
-
-    fitted = MultiSURF().fit(np.nan_to_num(cohort.dosages).round().astype(float), status(cohort))
-    return np.argsort(-fitted.feature_importances_)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
 import lightning_radfs as radfs
@@ -30,6 +29,7 @@ def options(description: str, cohorts: int) -> Namespace:
     parser.add_argument(
         "--seed", type=int, default=20_000, help="below 20,000 was used in development"
     )
+    parser.add_argument("--without", help="a kind of evidence that the scoreboard leaves out")
     parser.add_argument("rows", nargs="*", help="run only the rows whose names hold one of these")
     return parser.parse_args()
 
@@ -47,11 +47,6 @@ def cohorts(name: str, make: Scenario, args: Namespace, count: int) -> Iterator[
         else:
             cohort = make(args.data, np.random.default_rng([seed, zlib.crc32(name.encode())]))
         yield seed, cohort
-
-
-def select(cohort: Cohort, seed: int, **settings) -> pd.DataFrame:
-    """The table of `radfs.select`."""
-    return radfs.select(*_inputs(cohort), seed=seed, data=cohort.data, **settings).table
 
 
 def hits(cohort: Cohort, rule: Rule = Rule()) -> np.ndarray:  # noqa: B008
@@ -85,12 +80,6 @@ def code_of(study: Study) -> HaplotypeCode | None:
 
 def _inputs(cohort: Cohort) -> tuple:
     return cohort.genotypes, cohort.phenotypes, cohort.endpoints, cohort.covariates or None
-
-
-def ranked(table: pd.DataFrame, cohort: Cohort, hits_only: bool = True) -> np.ndarray:
-    """Positions of the scored endpoint's variants, best first."""
-    rows = table[(table["endpoint"] == cohort.endpoint) & (table["selected"] | (not hits_only))]
-    return cohort.genotypes.columns.get_indexer(rows["variant"])
 
 
 def print_row(*cells: object) -> None:
