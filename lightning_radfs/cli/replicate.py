@@ -26,7 +26,6 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--covariates", nargs="*", help="Columns or a table; by default the run's.")
     parser.add_argument("--group", help="The column of families, or none.")
     parser.add_argument("--remove", help="A file of people to leave out.")
-    parser.add_argument("--visit", help="The column of visits, if people have a row for each.")
     add_reading(parser, clinical=True)
     parser.add_argument("--out", type=Path, default=Path("replication"), help="A folder.")
     options = parser.parse_args(argv)
@@ -39,9 +38,7 @@ def main(argv: list[str]) -> None:
         _listed(options.endpoints),
         _listed(options.covariates),
         group=options.group,
-        reading=Reading(
-            **vars(reading_of(options)) | {"remove": options.remove, "visit": options.visit}
-        ),
+        reading=Reading(**vars(reading_of(options)) | {"remove": options.remove}),
     )
     with whole(options.out) as folder:
         for name, table in zip(FILES, (found.table, found.performance), strict=True):
