@@ -4,11 +4,22 @@ from math import ceil
 
 import numpy as np
 
-from benchmarks.selection import designs, families, haplotypes, kinds, miscalls, nulls, panels, rare
+from benchmarks.selection import (
+    designs,
+    families,
+    haplotypes,
+    kinds,
+    miscalls,
+    mixtures,
+    nulls,
+    panels,
+    rare,
+)
 from benchmarks.selection.running import cohorts, hits, options, print_row, wanted
 
 CONDITIONS = nulls.CONDITIONS | designs.CONDITIONS | families.CONDITIONS | miscalls.CONDITIONS
 CONDITIONS |= kinds.CONDITIONS | rare.CONDITIONS | haplotypes.CONDITIONS | panels.CONDITIONS
+CONDITIONS |= mixtures.CONDITIONS
 # Slow rows get this share of the cohorts.
 FEWER = {"2,000 variants": 0.5, "100,000 variants": 0.1}
 

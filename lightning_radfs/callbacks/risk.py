@@ -8,7 +8,6 @@ from lightning.pytorch import Trainer
 from lightning_radfs.callbacks.optional import optional, shared
 from lightning_radfs.callbacks.refit import refit
 from lightning_radfs.callbacks.stage import Stage
-from lightning_radfs.data.groups import with_matched_sets
 from lightning_radfs.data.study import Study
 from lightning_radfs.errors import InputError
 from lightning_radfs.results.risk import Risk
@@ -94,8 +93,7 @@ class RiskScoring(Stage):
             assert selection is not None
             return selection
 
-        study = trainer.datamodule.study  # type: ignore[attr-defined]
-        groups = with_matched_sets(study.families, study.factors)
+        study, groups = trainer.datamodule.study, trainer.datamodule.groups  # type: ignore[attr-defined]
         fold = validation.assign_folds(
             study.endpoints, self.cv_folds, pl_module.results.seed or 0, groups
         )

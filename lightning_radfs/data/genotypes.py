@@ -12,7 +12,7 @@ from torch import Tensor
 from lightning_radfs.data.base import FeatureDataModule
 from lightning_radfs.data.covariates import covariates_of
 from lightning_radfs.data.description import describe_cohort
-from lightning_radfs.data.groups import with_matched_sets
+from lightning_radfs.data.groups import with_matched_sets, with_relatives
 from lightning_radfs.data.study import QC, Reading, Study, load_study
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import match
@@ -21,6 +21,8 @@ from lightning_radfs.io.genotypes.haplotypes import read_phase
 from lightning_radfs.results.run import Results
 from lightning_radfs.simulation import demo_cohort
 from lightning_radfs.stats.haplotypes.segments import ld_segments
+from lightning_radfs.stats.kinship import close_pairs
+from lightning_radfs.stats.panel import Panel
 from lightning_radfs.stats.windows import ld_windows
 
 
@@ -124,9 +126,13 @@ class GenotypeDataModule(FeatureDataModule):
     def categories(self) -> int:
         return int(self.study.cohort.categories)
 
-    @property
+    @cached_property
     def groups(self) -> np.ndarray:
-        return with_matched_sets(self.study.families, self.study.factors)
+        """Families, matched sets and the relatives that the genotypes show."""
+        study, genotypes = self.study, DeviceCohort(self.study.cohort, torch.device("cpu"))
+        controls = torch.tensor(study.shared_controls)
+        panel = Panel(genotypes, torch.zeros(len(controls), 0).double(), controls, self.categories)
+        return with_relatives(with_matched_sets(study.families, study.factors), close_pairs(panel))
 
     def inputs(self, device: torch.device) -> DeviceCohort:
         return self._moved("inputs", self.study.cohort, device)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
 
 from lightning_radfs.data.values import label_of
 from lightning_radfs.io.tables import is_missing
@@ -12,6 +13,7 @@ from lightning_radfs.io.tables.ids import as_ids
 # With fewer values, or more people to a value, FID holds a population or a study's name.
 FEWEST_FAMILIES, LARGEST_FAMILY = 10, 50
 LARGEST_SET = 11  # One case with ten controls.
+FEWEST_GROUPS = 20
 SEXES = {"1": 1, "m": 1, "male": 1, "man": 1, "2": 2, "f": 2, "female": 2, "woman": 2}
 
 
@@ -50,6 +52,22 @@ def with_matched_sets(families: np.ndarray, factors: pd.DataFrame) -> np.ndarray
             groups = groups.groupby(link).transform("min")
         if groups.equals(before):
             return pd.factorize(groups)[0]
+
+
+def with_relatives(groups: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """The groups, joined through `[pairs, 2]` people who are related, closest first.
+
+    In a pedigree everyone is linked, so no join makes a group of over a twentieth of the people.
+
+    >>> with_relatives(np.arange(60), np.array([[0, 2], [2, 3], [1, 3]]))[:5]
+    array([0, 1, 0, 0, 2])
+    """
+    joined, sizes = DisjointSet(groups.tolist()), np.bincount(groups)
+    for first, second in groups[pairs].tolist():
+        size = sizes[joined[first]] + sizes[joined[second]]
+        if size <= max(len(groups) // FEWEST_GROUPS, 2) and joined.merge(first, second):
+            sizes[joined[first]] = size
+    return pd.factorize(np.array([joined[group] for group in groups.tolist()]))[0]
 
 
 def sex_in(tables: Sequence[pd.DataFrame]) -> np.ndarray:

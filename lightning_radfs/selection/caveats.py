@@ -13,6 +13,7 @@ from lightning_radfs.stats.panel import CLUMP_R, Panel
 
 INFLATED = 1.15
 FEWEST_IN_A_CENTRE = 10
+CERTAIN = 0.98  # a fitted risk at which a case says next to nothing
 
 
 def caveats(study: Study, analysis: Analysis, results: dict[str, EndpointResult]) -> list[str]:
@@ -20,7 +21,7 @@ def caveats(study: Study, analysis: Analysis, results: dict[str, EndpointResult]
     return [
         *_inflation(analysis.panel, results),
         *_relatedness(analysis),
-        *_cases_only(study, analysis),
+        *(_cases_only(study, analysis) or _incomparable(study, analysis)),
     ]
 
 
@@ -51,8 +52,9 @@ def _relatedness(analysis: Analysis) -> list[str]:
     if relatives.searched or relatives.declared.any():
         return []
     return [
-        "These genotypes cannot show whether people are related. The error rate holds if they are "
-        "not; otherwise name their families with --data.group."
+        "These genotypes cannot show whether people are related or differ in ancestry. The error "
+        "rate holds if neither is so; otherwise name close families with --data.group, and give "
+        "ancestry as a covariate."
     ]
 
 
@@ -70,3 +72,15 @@ def _cases_only(study: Study, analysis: Analysis) -> list[str]:
                     "so they could not be compared with anyone. Supply controls from there."
                 )
     return found
+
+
+def _incomparable(study: Study, analysis: Analysis) -> list[str]:
+    """Whether the covariates, the strata or ancestry alone tell most cases from the controls."""
+    nulls = {name: analysis.models[name].null.binary for name in study.phenotypes}
+    return [
+        f"For {name}, the covariates or ancestry alone tell {lost:,} of the cases from every "
+        "control, so little was left to test. Supply controls who are like those cases."
+        for name, null in nulls.items()
+        if 2 * (lost := int((null.risk[null.cases] > CERTAIN).sum())) > null.cases.sum()
+        and null.cases.sum() < 10 * null.controls.sum()
+    ]

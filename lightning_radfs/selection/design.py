@@ -14,6 +14,7 @@ from lightning_radfs.errors import InputError
 from lightning_radfs.io.chromosomes import coded_as
 from lightning_radfs.io.genotypes.subset import Subset
 from lightning_radfs.stats.covariates import winsorised
+from lightning_radfs.stats.kinship import LARGEST_FAMILY
 from lightning_radfs.stats.strata import split_strata
 
 # A term for each of so many small levels would inflate the tests.
@@ -48,6 +49,12 @@ class Design:
         if len(set(study.sex)) > 1 and coded_as(study.cohort.variants, "X", "Y").any():
             given = given.assign(**{f"sex code {code}": study.sex == code for code in (1, 2)})
             notes.append("Sex joined the covariates, because a sex chromosome was tested.")
+        if len(large := np.flatnonzero(np.bincount(study.families) > LARGEST_FAMILY)):
+            given = given.assign(**{f"family code {k}": study.families == k for k in large})
+            notes.append(
+                f"{len(large):,} declared group(s) of over {LARGEST_FAMILY} people joined the "
+                "covariates, being too large to take as families."
+            )
         tamed, far = winsorised(torch.tensor(given.to_numpy(float)))
         outliers = pd.DataFrame(far.numpy(), given.index, given.columns)
         notes += [

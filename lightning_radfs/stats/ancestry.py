@@ -37,14 +37,14 @@ class Markers:
     clonal: bool
 
     @classmethod
-    def of(cls, panel: Panel) -> Self:
-        variants = evenly(panel.variants, 2 * MAX_MARKERS)
+    def of(cls, panel: Panel, most: int = MAX_MARKERS) -> Self:
+        variants = evenly(panel.variants, 2 * most)
         dosages = panel.minor(variants)
         frequency = mean_of(dosages).nan_to_num() / (panel.categories - 1)
         # Calls that go missing together would look like ancestry.
         usable = (observed(dosages).mean(1) > 0.8) & (frequency * panel.people > 2)
         common = usable & (frequency >= 0.05)
-        rows = evenly((common if common.sum() >= 300 else usable).nonzero()[:, 0], MAX_MARKERS)
+        rows = evenly((common if common.sum() >= 300 else usable).nonzero()[:, 0], most)
         sample = evenly(dosages[rows].T, 600).T
         between, top = ((sample - 1).abs() < 0.3).sum(), (sample > 1.7).sum()
         unit = torch.nn.functional.normalize(centred(sample), dim=1, eps=1e-3)
@@ -61,8 +61,8 @@ def components(markers: Markers, panel: Panel) -> Tensor:
     """`[people, components]`: the principal components that are ancestry.
 
     A component must clear the noise edge, and load on many markers. One that the controls do not
-    share must be strong and unlike a pattern of minor alleles. That keeps LD, and the very signal
-    that the study is looking for, out of the covariates.
+    share must be strong or broad, and unlike a pattern of minor alleles. That keeps LD, and the
+    very signal that the study is looking for, out of the covariates.
     """
     values = markers.standardised(markers.unlinked, panel.design)
     count, people = values.shape
@@ -86,8 +86,9 @@ def components(markers: Markers, panel: Panel) -> Tensor:
         edge = max(edge, float(1.03 * _leading(apart)[1][0]) ** 2 / people)
     shared = (scores * size[:, None])[:, panel.controls].var(1) > max((1 + edge) / 2, 1.2)
     pattern = ((loadings * loadings.abs()).sum(0).abs() > 0.7) & (loaded < 150)
+    broad = (variance > max(1.15 * edge, 2)) & (loaded > max(count / 6, 18))
     real = (variance > edge) & (loaded > max(count / 12, 10))
-    real &= shared | (variance > 3) & ~pattern
+    real &= shared | ((variance > 3) | broad) & ~pattern
     return scores[real][:MAX_COMPONENTS].T.double()
 
 

@@ -1,15 +1,16 @@
 """Pairs of close relatives: those declared, and those that the markers show."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.sparse import coo_array
 from scipy.special import ndtri
 from torch import Tensor
 
-from lightning_radfs.stats.ancestry import Markers, evenly
+from lightning_radfs.stats.ancestry import Markers, components, evenly
 from lightning_radfs.stats.panel import Panel, blocks
 
 DISTANT = 0.09  # about half way from first cousins to their children
@@ -18,6 +19,7 @@ BUDGET = 4e10  # multiplications
 MAX_PEOPLE = 25_000  # who are compared with each other
 LARGEST_FAMILY = 100  # a larger group is no family, and only its detected pairs count
 PAIRS_A_PERSON = 40
+FOLD_MARKERS = 800  # enough to show half-siblings
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,14 @@ def find_relatives(markers: Markers, panel: Panel, families: np.ndarray) -> Rela
     )
 
 
+def close_pairs(panel: Panel) -> np.ndarray:
+    """`[pairs, 2]` relatives, closest first, by a quick search that serves to make folds."""
+    markers = Markers.of(panel, FOLD_MARKERS)
+    covariates = torch.cat([panel.covariates, components(markers, panel)], dim=1)
+    found = find_relatives(markers, replace(panel, covariates=covariates), np.arange(panel.people))
+    return found.pairs.T[found.relatedness.argsort(descending=True, stable=True)].cpu().numpy()
+
+
 def _within(families: np.ndarray) -> np.ndarray:
     members = pd.DataFrame({"family": families, "person": np.arange(len(families))})
     size = members.groupby("family").person.transform("size")
@@ -96,4 +106,21 @@ def _alike(rows: Tensor) -> tuple[Tensor, bool]:
     plenty = (estimate > loose).sum() > 2 * chance + 3
     passed = int((estimate > max(loose if plenty else strict, DISTANT)).sum())
     closest = estimate.topk(min(passed, PAIRS_A_PERSON * people)).indices
-    return found[:, closest], noise <= SHOWS_SIBLINGS
+    found = found[:, closest]
+    if loose > DISTANT:
+        # The few pairs who have a relative in common need no bar against chance among all pairs.
+        linked = _through_others(found, people)
+        estimate = torch.cat([(rows[a] * rows[b]).mean(1) for a, b in linked.split(2048, dim=1)])
+        found = torch.cat([found, linked[:, estimate > max(2.5 * noise, DISTANT)]], dim=1)
+    return found, noise <= SHOWS_SIBLINGS
+
+
+def _through_others(pairs: Tensor, people: int) -> Tensor:
+    """The pairs who share a relative; none where so many do that it says little."""
+    first, second = pairs.cpu().numpy()
+    links = coo_array((np.ones(len(first)), (first, second)), shape=(people, people)).tocsr()
+    links += links.T
+    if (links.sum(1) ** 2).sum() > 10 * PAIRS_A_PERSON * people:
+        return pairs[:, :0]
+    both = np.stack((links @ links).nonzero())
+    return pairs.new_tensor(both[:, both[0] < both[1]])

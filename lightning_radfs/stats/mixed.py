@@ -52,7 +52,7 @@ class MixedModel:
     def residuals(self) -> Tensor:
         """`[people, segments]`: in place of the null's residual, in a scan by its own variance."""
         residuals = self.polygenic.residuals() if self.polygenic else self.null.residual[:, None]
-        return residuals / max(self.left, 1) ** 0.5
+        return residuals / (max(self.left, 1) * self.null.overfit) ** 0.5
 
     def adjusted(self, values: Tensor, variants: Tensor) -> Tensor:
         """Values of these variants' loci, as they enter a marginal test."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from lightning_radfs.stats.linear import orthonormal
 
 Z95 = 1.959963984540054
+SLIGHT = 0.02  # a mean leverage that the tests can ignore
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,17 @@ class NullModel(ABC):
     def as_covariates(self) -> Tensor:
         """`[people, terms]` that adjust another endpoint for this one."""
         return torch.stack([self.cases, ~self.known], dim=1).double()
+
+    @property
+    def overfit(self) -> float:
+        """The factor by which fitting many covariates has understated a score's variance."""
+        return 1.0
+
+    def _overfit(self, free: float = 1) -> float:
+        """That of weights which are fitted, when a share of the degrees of freedom is `free`."""
+        leverage = self.basis.square().sum() / self.weight.sum().clamp(min=1e-9) / free
+        leverage -= 1 / free / (self.weight > 0).sum().clamp(min=1)  # The intercept's.
+        return 1 / (1 - float((leverage - SLIGHT).clamp(0, 0.9)) / (1 - SLIGHT))
 
     def shown(self, effects: Tensor) -> Tensor:
         """Effects as their `measure`."""

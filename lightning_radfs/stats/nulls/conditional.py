@@ -1,5 +1,6 @@
 """A yes/no endpoint in matched sets or other small strata, by conditional logistic regression."""
 
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -65,6 +66,11 @@ class Conditional(NullModel):
         root = self.weight.sqrt()[:, None]
         return orthonormal(self._terms * root) * root
 
+    @cached_property
+    def overfit(self) -> float:
+        used = self.strata[self.weight > 0]
+        return self._overfit(max(1 - len(used.unique()) / max(len(used), 1), 0.5))
+
     def given(self, more: Tensor) -> Self:
         covariates = torch.cat([self.covariates, more.double()], dim=1)
         return type(self)(self.outcome, covariates, self.strata)
@@ -83,7 +89,7 @@ class Conditional(NullModel):
         far = (z.abs() > 0.5).nonzero()[:, 0]
         slope, gain, information = self._peak(on_lattice(scores.value[far]), scores.weight[far], 0)
         size = mid_p_score(gain, slope, information, torch.ones_like(gain))
-        return z.index_put((far,), size.where(gain > 1e-3, 0) * slope.sign())
+        return z.index_put((far,), size.where(gain > 1e-3, 0) * slope.sign()) / self.overfit**0.5
 
     def effects(self, values: Tensor, interval: bool = False) -> Tensor:
         scores = self.scores(values.double())
@@ -104,7 +110,19 @@ class Conditional(NullModel):
             stratum_sums(rows, self.strata) for rows in (inside * self.cases, inside, odds)
         )
         risk = cases * odds / total.clamp(min=1e-30)
-        return risk, risk * (size - cases) / (size - 1).clamp(min=1)
+        weight = risk * (size - cases)
+        if self.design.shape[1] > 1 and (several := cases > 1).any():
+            # With several cases a risk levels off, as under an intercept for each stratum.
+            share = (cases / size.clamp(min=1)).logit(1e-6)
+            logit = share + within_strata(logit, inside, self.strata)
+            for _ in range(3):
+                mean = logit.sigmoid() * inside
+                total, slope = (stratum_sums(x, self.strata) for x in (mean, mean * (1 - mean)))
+                logit = logit + ((cases - total) / slope.clamp(min=1e-6)).clamp(-2, 2)
+            mean = logit.sigmoid() * inside
+            risk = mean.where(several, risk)
+            weight = (mean * (-logit).sigmoid() * size).where(several, weight)
+        return risk, weight / (size - 1).clamp(min=1)
 
     def _peak(self, value: Tensor, weight: Tensor, ridge: float) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's best slope, the log likelihood that it gains, and its information there."""
@@ -128,17 +146,21 @@ class Conditional(NullModel):
         keeps its chance, and the first two moments of the cases' summed values.
         """
         cases = inside * self.cases
-        height = (logsigmoid(logit.where(self.cases, -logit)) * inside).sum(1)
-        chances, values, counts = (
-            pad(rows, (0, 1)).T[self._members] for rows in (logit.sigmoid() * inside, value, cases)
+        logits, values, case, present = (
+            pad(rows, (0, 1)).T[self._members] for rows in (logit, value, cases, inside)
         )
-        counts = counts.sum(0).long()
+        # A stratum's level cancels. Setting it at the lowest case keeps the chances from
+        # vanishing when the values separate the cases.
+        logits -= logits.masked_fill(case == 0, torch.inf).amin(0).nan_to_num(posinf=0)
+        height = (logsigmoid(logits * (2 * case - 1)) * present).sum((0, 1))
+        logits.masked_fill_(present == 0, -torch.inf)
+        counts = case.sum(0).long()
         classes = int(counts.max()) + 1 if counts.numel() else 1
         state = value.new_zeros(3, classes, *counts.shape)
         state[0, 0] = 1
-        for chance, added in zip(chances, values, strict=True):
-            zero, one, two = state[:, :-1] * chance
-            state *= 1 - chance
+        for yes, no, added in zip(logits.sigmoid(), (-logits).sigmoid(), values, strict=True):
+            zero, one, two = state[:, :-1] * yes
+            state *= no
             first = torch.addcmul(one, added, zero)
             state[:, 1:] += torch.stack([zero, first, torch.addcmul(two, added, one + first)])
         zero, one, two = (state * one_hot(counts, classes).permute(2, 0, 1)).sum(1)

@@ -1,5 +1,6 @@
 """A yes/no endpoint, by logistic regression."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -44,6 +45,10 @@ class Logistic(NullModel):
     def skew(self) -> Tensor:
         return self.weight * (1 - 2 * self.risk)
 
+    @cached_property
+    def overfit(self) -> float:
+        return self._overfit()
+
     def given(self, more: Tensor) -> Self:
         return type(self)(self.outcome, torch.cat([self.covariates, more.double()], dim=1))
 
@@ -63,7 +68,7 @@ class Logistic(NullModel):
         far = (z.abs() > 0.05).nonzero()[:, 0]
         status = self.cases.double().expand(len(far), -1)
         size = double_saddlepoint(scores.value[far], logit[far], status, inside[far])
-        return z.index_put((far,), size * z[far].sign())
+        return z.index_put((far,), size * z[far].sign()) / self.overfit**0.5
 
     def _refitted(self, values: Tensor) -> tuple[Scores, Tensor, Tensor]:
         """The scores, the log odds that expect each row's own number of cases, and its people."""
