@@ -23,7 +23,16 @@ def summarise(results: Results) -> str:
         for row in found.findings:
             sizes = f"{row.n_cases:,} {row.groups[0]}, {row.n_controls:,} {row.groups[1]}"
             lines.append(f"  {row.endpoint} ({sizes}): {row.text}")
-    return "\n".join(lines)
+    return "\n".join(lines + _outliers(results.samples))
+
+
+def _outliers(samples: pd.DataFrame) -> list[str]:
+    """Who has a covariate far from the rest. The page cannot say, since it holds no IDs."""
+    if "outlying_covariates" not in samples:
+        return []
+    far = samples[samples.outlying_covariates != ""]
+    named = [f"{row.outlying_covariates} of {row.sample}" for row in far.itertuples()]
+    return ["", f"Check these values for typing errors: {answer.listed(named)}."] if named else []
 
 
 def summarise_replication(table: pd.DataFrame, performance: pd.DataFrame) -> str:

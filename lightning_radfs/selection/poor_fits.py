@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
-from scipy.stats import median_abs_deviation, rankdata
+from scipy.stats import rankdata
 
-FAR = 3.5  # robust standard deviations of the log error
+FAR = 3.5  # robust standard deviations of the error's cube root
 FEWEST, LEVEL = 5, 0.001  # people in a batch, and the chance of naming any batch wrongly
 
 
@@ -14,10 +14,13 @@ def poor_samples(errors: np.ndarray) -> np.ndarray:
 
     >>> poor_samples(np.r_[np.linspace(0.2, 0.3, 50), 2]).nonzero()[0].tolist()
     [50]
+    >>> poor_samples(0.003 + 0.01 * np.repeat([0, 1, 2, 3], [60, 27, 10, 3])).any().item()
+    False
     """
-    logs = np.log(errors.clip(min=1e-9))
-    spread = median_abs_deviation(logs, scale="normal", nan_policy="omit")
-    return logs > np.nanmedian(logs) + FAR * max(spread, 0.05)
+    # Errors behave as counts of odd calls: many people have none, so only the top shows the spread.
+    roots = np.cbrt(errors)
+    middle, upper = np.nanquantile(roots, ndtr([0, 1]))
+    return roots > middle + FAR * max(upper - middle, 0.02 * middle)
 
 
 def poor_batches(errors: np.ndarray, factors: pd.DataFrame) -> np.ndarray:

@@ -64,9 +64,25 @@ def find_relatives(markers: Markers, panel: Panel, families: np.ndarray) -> Rela
     pairs, rows = torch.stack([keys // people, keys % people]), evenly(values, 1000).T.contiguous()
     relatedness = torch.cat([(rows[a] * rows[b]).mean(1) for a, b in pairs.split(2048, dim=1)])
     family = torch.tensor(families, device=device)
-    return Relatives(
-        pairs, relatedness.nan_to_num(0.5), family[pairs[0]] == family[pairs[1]], searched
-    )
+    relatedness = _restored(pairs, relatedness.nan_to_num(0.5), panel.design)
+    return Relatives(pairs, relatedness, family[pairs[0]] == family[pairs[1]], searched)
+
+
+def _restored(pairs: Tensor, relatedness: Tensor, design: Tensor) -> Tensor:
+    """Relatedness with the part put back that the covariates took out of each family.
+
+    Components that follow families move that part onto unrelated pairs, which no test counts.
+    """
+    people = len(design)
+    hat = torch.cat([(design[a] * design[b]).sum(1) for a, b in pairs.split(2048, dim=1)]) / people
+
+    def total(values: Tensor) -> Tensor:
+        return values.new_zeros(people).index_add_(0, pairs.flatten(), values.repeat(2))
+
+    leverage = (design.square().sum(1) / people + total(hat)).clamp(0, 0.5)
+    whole = (1 + total(relatedness)).relu() / (1 - leverage)
+    whole *= 1 + 1 / total(torch.ones_like(hat)).clamp(min=1)  # Pairs carry each one's own part.
+    return relatedness + hat * whole[pairs].mean(0)
 
 
 def close_pairs(panel: Panel) -> np.ndarray:

@@ -72,6 +72,7 @@ def test_a_mistyped_age_changes_nothing_and_is_named():
     assert np.abs(z[0] - z[1]).max() < 0.35
     assert not found.table.selected.any()
     assert list(found.samples.query("outlying_covariates == 'age'")["sample"]) == [str(person)]
+    assert f"typing errors: age of {person}." in summarise(found)
 
 
 def test_a_curved_confounder_is_fitted_as_a_curve():
