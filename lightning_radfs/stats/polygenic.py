@@ -134,8 +134,9 @@ class Polygenic:
 
     def unexplained(self, relatives: Relatives) -> float:
         """How much more relatives still resemble each other than this term expects: a factor."""
-        left = self._left(torch.zeros_like(self.inverse[:1], dtype=torch.bool))
-        seen = relatives.cross_products(left, relatives.relatedness) / left.square().sum()
+        # A test leaves markers out, and with them their part of the resemblance.
+        left = self._left(self.kinship.at_locus(evenly(self.kinship.variants, 8)))
+        seen = relatives.cross_products(left, relatives.relatedness).sum() / left.square().sum()
         weight = self.null.weight.float()
         weighted = (self.markers * weight).T
         fitted = weighted @ self.inverse.float()
