@@ -183,7 +183,9 @@ class KSDeltaSelection(Stage):
         with optional("the follow-up of the loci", results):
             selection = followed_up(selection, study, analysis, spread)
         with optional("the hits for replication", results):
-            claims = claims_of(selection, study, analysis, results.covariates, self.condition)
+            claims = claims_of(
+                selection, study, analysis, results.covariates, self.condition, self.modifier
+            )
             selection = replace(selection, claims=claims)
         results.selection = selection
 

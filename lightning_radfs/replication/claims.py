@@ -16,6 +16,7 @@ from lightning_radfs.results.selection import Selection
 from lightning_radfs.risk.haplotypes import dosages_of
 from lightning_radfs.selection.analysis import Analysis
 from lightning_radfs.selection.design import find_variants
+from lightning_radfs.selection.evidence.modifier import Modifier
 from lightning_radfs.selection.follow_up import members
 from lightning_radfs.stats.missing import mean_of
 from lightning_radfs.stats.nulls.base import NullModel
@@ -30,6 +31,7 @@ def claims_of(
     analysis: Analysis,
     covariates: list[str],
     condition: Sequence[str],
+    modifier: str | None,
 ) -> Claims | None:
     """Each lead variant, haplotype, gene and established interaction; None without any."""
     variants, table = study.cohort.variants, selection.table
@@ -37,7 +39,7 @@ def claims_of(
     claims = [
         claim
         for name in analysis.models
-        for claim in _Endpoint(name, selection, study, analysis, places).claims(hits)
+        for claim in _Endpoint(name, selection, study, analysis, places, modifier).claims(hits)
     ]
     if not claims:
         return None
@@ -69,6 +71,7 @@ class _Endpoint:
     study: Study
     analysis: Analysis
     places: pd.Index
+    modifier: str | None
 
     @property
     def null(self) -> NullModel:
@@ -94,6 +97,8 @@ class _Endpoint:
                     [hit.variant],
                     [self._sign(hit.variant)],
                 )
+            elif self.modifier and hit.evidence == Modifier.name:
+                yield self._modified(hit.variant, Modifier.of(self.study, self.modifier))
             else:
                 yield self._coded(
                     "variant", contexts.get((hit.variant, hit.evidence), [hit.variant])
@@ -113,6 +118,15 @@ class _Endpoint:
         at = self.analysis.panel.variants[[self.places.get_loc(variant)]]
         z = self.analysis.models[self.name].z(self.null, self._dosages([variant]), at, True)
         return -1.0 if z < 0 else 1.0
+
+    def _modified(self, variant: str, modifier: Modifier) -> Claim:
+        """The effect that the joint test fitted in each band."""
+        at = self.analysis.panel.variants[[self.places.get_loc(variant)]]
+        found = modifier.scores(self.analysis.models[self.name], self._dosages([variant]), at)
+        (z, root), terms = (part.cpu().numpy() for part in found), modifier.terms.T
+        weights = (terms @ np.linalg.lstsq(terms * root[:, None], z)[0]).tolist()
+        bands = modifier.covariate, modifier.labels
+        return Claim(self.name, "variant", variant, "bands", [variant], weights, [], *bands)
 
     def _coded(self, kind: str, names: list[str]) -> Claim:
         """Up to three variants get each joint genotype's excess; more are a pattern of carriers."""

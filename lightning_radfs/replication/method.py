@@ -20,6 +20,7 @@ from lightning_radfs.replication.coding import adjusted_for, values_of
 from lightning_radfs.results.claims import Claim, Claims
 from lightning_radfs.risk.haplotypes import dosages_of
 from lightning_radfs.selection.analysis import Analysis
+from lightning_radfs.selection.evidence.modifier import Modifier
 from lightning_radfs.selection.sets import SetTests
 from lightning_radfs.stats.haplotypes.haplotype import Haplotype
 from lightning_radfs.stats.mixed import MixedModel
@@ -110,11 +111,14 @@ def judge_claims(cohort: NewCohort, analysis: Analysis, names: dict[str, str]) -
         )
     table = pd.DataFrame(rows)
     tested, asked = table.z.notna(), table.endpoint.isin(list(names))
-    if tested.sum() < max(MIN_TESTED * asked.sum(), 1):
+    if not asked.any():
+        raise InputError(f"The run has no hit for {examples(list(names))}, so nothing to test.")
+    if tested.sum() < MIN_TESTED * asked.sum():
         raise InputError(
-            f"Only {tested.sum():,} of the run's {asked.sum():,} hits can be tested in these "
-            f"genotypes (not {examples(table.name[asked & ~tested])}); at least {MIN_TESTED:.0%} "
-            "must be. Are the variants' names and the genome build the same?"
+            f"Only {tested.sum():,} of the run's {asked.sum():,} hits can be tested in this "
+            f"cohort (not {examples(table.name[asked & ~tested].unique())}); at least "
+            f"{MIN_TESTED:.0%} must be. For one, {table.note[~tested][asked].iloc[0]}. Are the "
+            "names and the genome build the same?"
         )
     log_p = log_ndtr(-table.z)
     p = np.exp(log_p).clip(lower=1e-300)
@@ -130,11 +134,30 @@ def _variants(cohort: NewCohort, claim: Claim, model: MixedModel) -> _Tested:
     if absent := [name for name in claim.variants if name not in cohort.names]:
         return _Tested(f"{absent[0]} is absent, has other alleles or failed quality control")
     dosages, weights = cohort.dosages(claim.variants), torch.tensor(claim.weights)
+    if claim.form == "bands":
+        return _modified(cohort, claim, model, dosages)
     others = adjusted_for(claim.kind, claim.form, weights, dosages)
     null = model.null.given(others) if others.shape[1] else model.null
     values = values_of(claim.form, weights, dosages)[None]
     z = model.z(null, values, cohort.anchor(claim.variants[0]), len(dosages) == 1)
     return _measured(float(z), null.estimates(values) if claim.form == "sum" else None)
+
+
+def _modified(cohort: NewCohort, claim: Claim, model: MixedModel, dosages: Tensor) -> _Tested:
+    """The bands' scores, each weighted by the effect that the run expects there."""
+    try:
+        modifier = Modifier.of(cohort.study, claim.modifier)
+    except InputError:
+        return _Tested(f"its effect changes with {claim.modifier}, which is not a covariate here")
+    if isinstance(claim.bands[0], str) or isinstance(modifier.labels[0], str):
+        known = dict(zip(claim.bands, claim.weights, strict=True))
+        expected = np.array([known.get(label, 0.0) for label in modifier.labels])
+    else:
+        expected = np.interp(modifier.labels, claim.bands, claim.weights)
+    z, root = modifier.scores(model, dosages, cohort.anchor(claim.variants[0]))
+    if not (weights := root * torch.from_numpy(expected)).any():
+        return _Tested(f"it does not vary at the run's levels of {claim.modifier}")
+    return _Tested("", float(weights @ z / weights.norm()))
 
 
 def _haplotypes(cohort: NewCohort, claim: Claim, model: MixedModel) -> _Tested:

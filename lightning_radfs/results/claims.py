@@ -26,8 +26,11 @@ class Claim:
             `cells`: one for each joint genotype of the variants.
             `product`: three for each variant, by genotype; a person's are multiplied.
             `burden`: one for each rare variant, and a last one for any other in the `spans`.
+            `bands`: the variant's effect in each of the `bands` of the `modifier`.
         variants: By name. A `variant` claim is about the first; the others are its context.
         spans: A gene's chromosome, start and end, once for each of its parts.
+        modifier: The covariate along which the effect changes.
+        bands: The median of each of its bands, or their levels if those are text.
     """
 
     endpoint: str
@@ -37,10 +40,13 @@ class Claim:
     variants: list[str]
     weights: list[float]
     spans: list[list[Any]] = field(default_factory=list)
+    modifier: str = ""
+    bands: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         count = len(self.variants)
         sizes = {"sum": count, "cells": 3**count, "product": 3 * count, "burden": count + 1}
+        sizes["bands"] = len(self.bands)
         if np.isfinite(self.weights).sum() != sizes[self.form] or not count:
             raise ValueError("The weights do not fit the variants.")
 

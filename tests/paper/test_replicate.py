@@ -124,3 +124,22 @@ def test_a_haplotype_is_shown_and_found_again_with_some_variants_absent(tmp_path
     shuffled = second[1].assign(toxicity=second[1].toxicity.to_numpy()[::-1])
     table = radfs.replicate(tmp_path, second[0], shuffled).table
     assert not table.replicated[table.kind == "haplotype"].any()
+
+
+@pytest.mark.parametrize("modifier", ["dose", "arm"])
+def test_an_effect_that_changes_with_a_covariate_replicates_as_such(modifier, tmp_path):
+    def cohort(seed, slope):
+        rng = np.random.default_rng(seed)
+        genotypes = pd.DataFrame(rng.binomial(2, 0.4, (400, 4)), columns=[*"abcd"])
+        dose = rng.normal(size=400)
+        y = rng.normal(size=400) + dose + slope * dose * (genotypes.a - 0.8)
+        sheet = pd.DataFrame({"y": y, "dose": 60 + dose, "arm": np.where(dose > 0, "high", "low")})
+        return genotypes.rename(index="p{}".format), sheet.rename(index="p{}".format)
+
+    options = {"modifier": modifier, "trainer": {"max_epochs": 0}, "out": tmp_path / "run"}
+    radfs.select(*cohort(0, 0.8), ["continuous(y)"], [modifier], **options)
+    same, opposite = (radfs.replicate(tmp_path / "run", *cohort(1, s)).table for s in (0.8, -0.8))
+    assert same.name[same.replicated].tolist() == ["a"]
+    assert opposite.z.max() < -4
+    with pytest.raises(radfs.InputError, match="hits can be tested"):
+        radfs.replicate(tmp_path / "run", *cohort(1, 0.8), covariates=[])

@@ -9,7 +9,7 @@ References:
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -51,12 +51,15 @@ class Modifier(GenotypeEvidence):
         covariate: Its name.
         bands: Each person's band, from 0.
         contrasts: `[contrasts, bands]`: the ways in which the effect may differ among them.
+        labels: Each band's median, or its level if that is text.
     """
 
     name, share = "gxe", 0.25
 
-    def __init__(self, covariate: str, bands: np.ndarray, contrasts: np.ndarray) -> None:
-        self.covariate, self.bands = covariate, bands
+    def __init__(
+        self, covariate: str, bands: np.ndarray, contrasts: np.ndarray, labels: list[Any]
+    ) -> None:
+        self.covariate, self.bands, self.labels = covariate, bands, labels
         self.terms = np.vstack([np.ones(contrasts.shape[1]), contrasts])
 
     @classmethod
@@ -72,7 +75,7 @@ class Modifier(GenotypeEvidence):
             if np.isnan(values).any():
                 if len(study.levels[name]) > MOST_LEVELS:
                     raise InputError(f"selection: a modifier may have {MOST_LEVELS} levels.")
-                return cls(name, codes, np.eye(len(study.levels[name]))[1:])
+                return cls(name, codes, np.eye(len(study.levels[name]))[1:], study.levels[name])
         else:
             values = study.covariates[name].to_numpy()
         levels, bands, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -80,7 +83,16 @@ class Modifier(GenotypeEvidence):
             middle = (counts.cumsum() - counts / 2) / len(values)
             bands = np.unique((middle * BANDS).astype(int), return_inverse=True)[1][bands]
         medians = pd.Series(values).groupby(bands).median().to_numpy(float)
-        return cls(name, bands, (medians - medians.mean())[None] / (medians.std() or 1))
+        trend = (medians - medians.mean())[None] / (medians.std() or 1)
+        return cls(name, bands, trend, medians.tolist())
+
+    def scores(self, model: MixedModel, dosages: Tensor, variant: Tensor) -> tuple[Tensor, Tensor]:
+        """One variant's score in each band, and the root of its information there; or 0 and 0."""
+        inside = one_hot(variant.new_tensor(self.bands), len(self.labels)).T > 0
+        cells = dosages.where(inside, torch.nan)
+        z = model.z(model.null, cells, variant.expand(len(cells)), False).double()
+        root = model.null.scores(cells).information.double().sqrt()
+        return z.nan_to_num(), root.where(~z.isnan(), 0)
 
     def propose(self, scan: Scan) -> Iterator[Hypotheses]:
         yield self._strongest(scan.panel, scan.model)
