@@ -167,6 +167,7 @@ class KSDeltaSelection(Stage):
                 *self.condition,
                 *(f"PC{k + 1}" for k in range(analysis.fitted_components)),
             ],
+            own_covariates={k: [*e.own] for k, e in study.phenotypes.items() if e.own is not None},
             gene_tests=tables.gene_tests(),
             ancestry=ancestry_view(analysis.panel),
         )

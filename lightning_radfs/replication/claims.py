@@ -108,7 +108,10 @@ class _Endpoint:
         yield from self._genes()
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[table.endpoint == self.name] if len(table) else table
+        """What `any` has from one endpoint is claimed for that endpoint alone."""
+        if table.empty:
+            return table
+        return table[(table.endpoint == self.name) & (table.get("via", "") == "")]
 
     def _dosages(self, names: list[str]) -> Tensor:
         panel = self.analysis.panel

@@ -118,7 +118,7 @@ def _not_found(selection: Selection, endpoint: str) -> str:
     return (
         f"Nothing was found. The study could have detected, with 80% power, {effect} or "
         f"more for each copy of an allele with a frequency of "
-        f"{percent(row.frequency)}."
+        f"{percent(row.frequency)}{', if all endpoints share it' * (endpoint == 'any')}."
     )
 
 

@@ -7,6 +7,7 @@ from lightning_radfs.stats.endpoints import UNION
 
 _LOCUS_WORDS = (
     "test",
+    "via",
     "nearest_genes",
     "credible_set_sizes",
     "heterogeneity_by",

@@ -51,7 +51,7 @@ def _events(panel: Axes, rows: pd.DataFrame) -> None:
         label = f"{copies} (n = {each['people'].iloc[0]:,})"
         colour = COLOURS[copies % len(COLOURS)]
         panel.step(each["x"], each["y"], where="post", color=colour, label=label)
-    panel.legend(loc="lower right", handlelength=1)
+    panel.legend(loc="best", handlelength=1)
     panel.set(xlabel="Time", ylabel="Share with the event")
 
 

@@ -80,9 +80,9 @@ def _content(results: Results) -> dict[str, Any]:
         answers.append(answer.of_selection(selection, results.endpoints))
         tables["hits"] = measures.with_effect(highlights.leads(highlights.hits(selection)))
         tables["loci"] = loci = highlights.loci(selection)
-        tables["haplotypes"] = loci[loci.haplotype != ""]
+        tables["haplotypes"] = loci[(loci.haplotype != "") & (loci.via == "")]
         if len(sets := selection.gene_tests):
-            tables["genes"] = sets[sets.selected]
+            tables["genes"] = sets[sets.selected & (sets.via == "")]
         tables["groups"] = highlights.variant_groups(selection)
     if ranking := results.ranking:
         answers.append(ranking_section.answer(ranking))

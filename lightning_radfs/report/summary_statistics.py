@@ -105,6 +105,7 @@ def _metadata(results: Results, selection: Selection, endpoint: str) -> dict[str
     notes = f"beta is {scale} for each copy of the effect allele."
     if endpoint not in selection.kinds:
         notes += " It compares people with any endpoint; the p-value is of all endpoints pooled."
+    own = selection.own_covariates.get(endpoint, [])
     return {
         "date_metadata_last_modified": datetime.date.today(),
         "trait_description": [endpoint],
@@ -113,7 +114,9 @@ def _metadata(results: Results, selection: Selection, endpoint: str) -> dict[str
         "samples": [sample],
         "file_type": "GWAS-SSF v1.0",
         "analysis_software": f"lightning_radfs {__version__}",
-        "adjusted_covariates": [str(name) for name in (*results.covariates, *selection.adjusted)],
+        "adjusted_covariates": [
+            str(name) for name in (*results.covariates, *own, *selection.adjusted)
+        ],
         "author_notes": notes,
         "is_harmonised": False,
         "is_sorted": True,

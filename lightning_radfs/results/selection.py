@@ -20,7 +20,8 @@ class Selection:
             `n_controls`, `frequency_cases`, `frequency_controls`, and for hits `lead`,
             `specificity` (own, shared or undetermined), `shared_with`, `stability` and
             `artefact_check`. `demoted` (artefact, or weak LD with `explained_by`) says why a
-            variant that passed its test is no hit.
+            variant that passed its test is no hit. `via` names the endpoint whose test gave a
+            row of `any` or `union` its `p_adjusted`.
             A time to event has its effect in `hazard_ratio`, and a measurement in `beta`.
         interactions: `interactions.tsv`. Columns: `endpoint`, `variant`, `kind` (pair, triple or
             pattern), `partners` (names joined by ";"), `p_adjusted`, `p_interaction`,
@@ -52,6 +53,7 @@ class Selection:
         evidence: The kinds that applied to any endpoint.
         network_evidence: Those of them that came from the network.
         adjusted: What the tests adjusted for beyond the user's covariates.
+        own_covariates: Those of single endpoints, for the endpoints that have some.
         gene_tests: `gene_tests.tsv`, a row for each endpoint and set of rare variants.
         credible_sets: `credible_sets.tsv`, a row for each variant of each signal's 95% set.
         heterogeneity: `heterogeneity.tsv`, each lead's effect in each level of a covariate.
@@ -83,6 +85,7 @@ class Selection:
     evidence: list[str] = field(default_factory=list)
     network_evidence: list[str] = field(default_factory=list)
     adjusted: list[str] = field(default_factory=list)
+    own_covariates: dict[str, list[str]] = field(default_factory=dict)
     gene_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
     credible_sets: pd.DataFrame = field(default_factory=pd.DataFrame)
     heterogeneity: pd.DataFrame = field(default_factory=pd.DataFrame)

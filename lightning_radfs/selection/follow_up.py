@@ -1,7 +1,8 @@
 """What a paper says of each locus: its genes, its signals, and how its centres compare."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,16 @@ def followed_up(
     tested = selection.table[["variant", "selected", "neg_log10_p", "demoted", "test"]]
 
     def one(endpoint: str) -> tuple[dict[Any, dict[str, Any]], dict[str, list[pd.DataFrame]]]:
-        own = tested.take(rows[endpoint])
-        own = own.set_axis(places.get_indexer(own.variant)).drop(columns="variant")
-        follow = _FollowUp(study, analysis, endpoint, places, own, selection.haplotypes)
-        listed = loci[loci.endpoint == endpoint]
-        return {at: follow.describe(locus) for at, locus in listed.iterrows()}, follow.tables
+        tables: dict[str, list[pd.DataFrame]] = defaultdict(list)
+
+        @cache
+        def follow(name: str) -> _FollowUp:
+            own = tested.take(rows[name])
+            own = own.set_axis(places.get_indexer(own.variant)).drop(columns="variant")
+            return _FollowUp(study, analysis, name, places, own, selection.haplotypes, tables)
+
+        listed = loci[loci.endpoint == endpoint].iterrows()
+        return {at: follow(locus.via or endpoint).describe(locus) for at, locus in listed}, tables
 
     done = spread(one, [name for name in analysis.models if name in set(loci.endpoint)])
     added = pd.DataFrame.from_dict({k: v for rows, _ in done for k, v in rows.items()}, "index")
@@ -51,7 +57,7 @@ def followed_up(
 
 @dataclass(frozen=True)
 class _FollowUp:
-    """One endpoint's loci. `tested` has each variant's results, indexed by its place."""
+    """The loci of one endpoint's tests. `tested` has each variant's results, by its place."""
 
     study: Study
     analysis: Analysis
@@ -59,7 +65,7 @@ class _FollowUp:
     places: pd.Index
     tested: pd.DataFrame
     haplotypes: dict[str, Haplotype]
-    tables: dict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
+    tables: dict[str, list[pd.DataFrame]]
 
     @property
     def null(self) -> NullModel:
@@ -162,7 +168,7 @@ class _FollowUp:
         return min(tested, key=lambda row: row["p_heterogeneity"], default={})
 
     def _add(self, table: str, locus: pd.Series, rows: pd.DataFrame) -> None:
-        keyed = rows.assign(endpoint=self.endpoint, lead=locus.lead)
+        keyed = rows.assign(endpoint=locus.endpoint, lead=locus.lead)
         self.tables[table].append(keyed[["endpoint", "lead", *rows]])
 
 

@@ -15,7 +15,7 @@ from lightning_radfs.stats.panel import Panel
 MISSES = 10  # loci that are listed for an endpoint although they are not hits
 COLUMNS = [
     *("endpoint", "chrom", "start", "end", "lead", "evidence", "p_adjusted", "selected"),
-    *("name", "neg_log10_p", "found_by", "variants"),
+    *("name", "neg_log10_p", "found_by", "variants", "via"),
 ]
 
 
@@ -82,6 +82,7 @@ def _clumps(names: np.ndarray, panel: Panel, result: EndpointResult) -> list[Sig
             result.rank_key[lead],
             result.p_adjusted[lead],
             bool(result.selected[lead]),
+            via=result.details.get(lead, {}).get("via", ""),
         )
         for lead in dict.fromkeys(leads.tolist())
     ]
@@ -100,8 +101,9 @@ def _row(locus: list[Signal], sites: pd.DataFrame, result: EndpointResult) -> di
     # A haplotype that a typed variant explains gives way to that variant's hit.
     best = min(locus, key=lambda signal: signal.details.get("explained_by", "") != "")
     names = sites["variant"].to_numpy()
-    # Where two signals give a column, the stronger one's stands.
-    details = {key: value for signal in locus[::-1] for key, value in signal.details.items()}
+    # Where two signals give a column, the stronger one's stands. All are of one endpoint.
+    alike = [signal for signal in locus if signal.via == best.via]
+    details = {key: value for signal in alike[::-1] for key, value in signal.details.items()}
     if details.get("explained_by", "") != "":
         details["explained_by"] = names[details["explained_by"]]
     spans = [signal.span for signal in locus if signal.span]
@@ -120,5 +122,6 @@ def _row(locus: list[Signal], sites: pd.DataFrame, result: EndpointResult) -> di
         "neg_log10_p": -best.log_p / math.log(10),
         "found_by": ";".join(dict.fromkeys(kinds)),
         "variants": ";".join(names[hits]) if best.selected else "",
+        "via": best.via,
         **details,
     }

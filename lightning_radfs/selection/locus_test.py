@@ -50,6 +50,7 @@ class Signal:
     Attributes:
         log_adjusted: Orders signals, also where `p_adjusted` is 0 or 1.
         tags: Variant hits outside the locus that are in LD with it, and so belong to it.
+        via: The endpoint whose test it is, if `any` or the union has it from one.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Signal:
     tags: frozenset[int] = frozenset()
     details: dict[str, Any] = field(default_factory=dict)
     haplotypes: tuple[Haplotype, ...] = ()
+    via: str = ""
 
     def with_share(self, share: float, alpha: float) -> Self:
         """The signal in a family where it has only this share of `alpha`."""

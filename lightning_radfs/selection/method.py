@@ -68,8 +68,8 @@ def select_variants(
     found = dict(zip(dealt, spread(one, dealt), strict=True))
     results = {name: found[name] for name in own}
     if len(own) > 1:
-        parts = [(found[ANY], 1 - BORROWED), *((found[name], BORROWED / len(own)) for name in own)]
-        results[ANY] = joined(found[ANY], parts, rule.alpha)
+        lent = {name: (found[name], BORROWED / len(own)) for name in own}
+        results[ANY] = joined(found[ANY], {"": (found[ANY], 1 - BORROWED), **lent}, rule.alpha)
     return results
 
 

@@ -59,10 +59,10 @@ def narrowed(result: EndpointResult, quantile: float) -> EndpointResult:
 
 def union(results: dict[str, EndpointResult], alpha: float) -> EndpointResult:
     """What any one endpoint selects, with their smallest p-value."""
-    own = [result for name, result in results.items() if name != ANY]
+    own = {name: result for name, result in results.items() if name != ANY}
     return replace(
-        joined(results[ANY], [(result, 1.0) for result in own], alpha),
-        selected=np.any([result.selected for result in own], axis=0),
+        joined(results[ANY], {name: (result, 1.0) for name, result in own.items()}, alpha),
+        selected=np.any([result.selected for result in own.values()], axis=0),
         interactions=[],
         notes=[f"`{ANY}` has an error rate of its own; that of `{UNION}` adds up over endpoints."],
     )

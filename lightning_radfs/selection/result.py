@@ -1,7 +1,6 @@
 """What a rule found for one endpoint."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -62,9 +61,13 @@ class EndpointResult:
 
 
 def joined(
-    base: EndpointResult, parts: Sequence[tuple[EndpointResult, float]], alpha: float
+    base: EndpointResult, named: dict[str, tuple[EndpointResult, float]], alpha: float
 ) -> EndpointResult:
-    """`base` with each variant's best result among parts that have these shares of `alpha`."""
+    """`base` with each variant's best result among parts that have these shares of `alpha`.
+
+    Each part is named for the endpoint that lends it, or "" if it is `base`'s own.
+    """
+    lenders, parts = list(named), list(named.values())
     p = np.stack([part.p_adjusted / share for part, share in parts])
     key = np.stack([part.rank_key - math.log(share) for part, share in parts])
     source, variants = np.lexsort((key, p), axis=0)[0], np.arange(p.shape[1])
@@ -75,6 +78,8 @@ def joined(
         for variant, row in part.details.items()
         if source[variant] == at
     }
+    for variant in np.flatnonzero(p_adjusted < 1).tolist():
+        details.setdefault(variant, {})["via"] = lenders[source[variant]]
     best: dict[str, Any] = {
         name: np.stack([getattr(part, name) for part, _ in parts])[source, variants]
         for name in ("evidence", "test", "log_p_test")
@@ -88,7 +93,9 @@ def joined(
         rank_key=key[source, variants],
         details=details,
         signals=[
-            signal.with_share(share, alpha) for part, share in parts for signal in part.signals
+            replace(signal.with_share(share, alpha), via=lender)
+            for lender, (part, share) in named.items()
+            for signal in part.signals
         ],
     )
 

@@ -100,15 +100,18 @@ class Tables:
             if (table := result.tables.get("gene_tests")) is not None:
                 decided = pd.DataFrame(
                     [
-                        (s.name, s.p_adjusted, s.selected)
+                        (s.name, s.p_adjusted, s.selected, s.via)
                         for s in result.signals
                         if s.evidence == "gene"
                     ],
-                    columns=["name", "p_adjusted", "selected"],
-                ).groupby("name")
+                    columns=["name", "p_adjusted", "selected", "via"],
+                )
+                best = decided.sort_values(["selected", "p_adjusted"], ascending=[False, True])
+                best = best.drop_duplicates("name").set_index("name")
                 table = table.assign(
-                    p_adjusted=table["name"].map(decided.p_adjusted.min()).astype(float).fillna(1),
-                    selected=table["name"].map(decided.selected.any()).eq(True),
+                    p_adjusted=table["name"].map(best.p_adjusted).astype(float).fillna(1),
+                    selected=table["name"].map(best.selected).eq(True),
+                    via=table["name"].map(best.via).astype(object).where(pd.notna, ""),
                 )
                 table.insert(0, "endpoint", name)
                 parts.append(
@@ -267,4 +270,5 @@ class Tables:
             "genotypes_cases": first(self._genotypes(endpoint, null.cases), ""),
             "genotypes_controls": first(self._genotypes(endpoint, null.controls), ""),
             "imputation_r2": self.sites["r2"].to_numpy(float)[order],
+            "via": detail("via", ""),
         }
