@@ -49,7 +49,8 @@ def _posterior(likelihood: Likelihood, beta: Tensor, *data: Tensor) -> tuple[Ten
     precision = torch.full_like(beta[0], NUISANCE_SD**-2)
     precision[0] = EFFECT_SD**-2
     height, slope, information = likelihood(beta, *data)
-    inverse = torch.linalg.inv(information + precision.diag())
+    # A row of very few people can stray until rounding ruins it. That must not stop the others.
+    inverse = torch.linalg.inv_ex(information + precision.diag()).inverse
     return height - beta.square() @ precision / 2, slope - beta * precision, inverse
 
 

@@ -100,3 +100,13 @@ def test_a_product_of_rare_genotypes_beside_a_strong_effect_gets_no_large_score(
         product = (both - both.mean(1, keepdim=True)).prod(0, keepdim=True)
         largest = max(largest, null.z(product).abs().item())
     assert 2 < largest < 3.8
+
+
+def test_a_hazard_ratio_among_a_few_people_of_matched_sets_stops_no_run():
+    rng = np.random.default_rng(2)
+    covariates, sets = torch.tensor(rng.normal(size=(200, 7))), torch.arange(200) // 4
+    null = uncensored(rng, np.zeros(200)).null_model(covariates, sets)
+    rows = torch.tensor(rng.binomial(2, 0.3, (20, 200))).double()
+    rows[1:, rng.random(200) > 0.2] = torch.nan
+    effect, low, high = null.effects(rows, True)[0]
+    assert low < effect < high < low + 2
