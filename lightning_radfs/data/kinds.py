@@ -77,7 +77,7 @@ class Coder:
             )
             coding = f"the time of the first visit with {rule.column} {rule.sign} {rule.level}"
         else:
-            event, coding = yes_no(self._cells(rule.term), rule, rule.column in self.plink)
+            event, coding = self._event(rule, rule.time)
             time = self._follow_up(rule.time)
             if (lacking := (event == 1) & np.isnan(time)).any():
                 raise InputError(
@@ -95,6 +95,15 @@ class Coder:
             raise InputError(f"{rule.spec!r} has no events, so there is nothing to compare.")
         return TimeToEvent.of(values), f"{coding}; {np.nansum(values[:, 1]):,.0f} events"
 
+    def _event(self, rule: EndpointSpec, time: Term) -> tuple[np.ndarray, str]:
+        cells, plink = self._cells(rule.term), rule.column in self.plink
+        if (count := pd.Series(cell_values(cells)[1]).nunique()) > 2 and not (rule.sign or plink):
+            raise InputError(
+                f"The event {rule.column!r} has {count:,} different values. Give the time first, "
+                f"and say which value is the event, as in 'time({time},{rule.term}==1)'."
+            )
+        return yes_no(cells, rule, plink)
+
     def _follow_up(self, term: Term) -> np.ndarray:
         literal = replace(self.reading, real=[term.name])
         numbers = cell_values(cleaned(self.table[term.columns[0]], literal, [], graded=True))[1]
@@ -109,8 +118,8 @@ class Coder:
 
     def _adjusted(self, endpoint: Endpoint, rule: EndpointSpec, name: str) -> Endpoint:
         """With its own covariates, and unknown for whoever lacks one."""
-        if rule.term in rule.adjust:
-            raise InputError(f"{rule.column!r} cannot be both an endpoint and a covariate.")
+        if both := [term for term in rule.adjust if term in (rule.term, rule.time)]:
+            raise InputError(f"{str(both[0])!r} cannot be both an endpoint and a covariate.")
         own = pd.DataFrame({str(t): grades_of(self._cells(t), rule.spec) for t in rule.adjust})
         known, own.index = ~np.isnan(endpoint.status), self.table.index
         lacking, names = own.isna().any(axis=1).to_numpy() & known, ", ".join(own)
