@@ -90,7 +90,9 @@ def _paired(claims: Claims, study: Study) -> dict[str, str]:
     ours, theirs = list(study.phenotypes), list(claims.endpoints)
     if set(ours) <= set(theirs):
         names = {name: name for name in ours}
-    elif len(ours) == len(theirs):
+    elif len(ours) == len(theirs) and all(
+        new == old or new not in theirs for new, old in zip(ours, theirs, strict=True)
+    ):
         names = dict(zip(theirs, ours, strict=True))
     else:
         raise InputError(f"Give an endpoint for each of the run's, in order: {', '.join(theirs)}.")

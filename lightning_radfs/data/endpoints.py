@@ -141,6 +141,10 @@ class Graded(Ranked):
 
     kind, model = "graded", "ordinal:ProportionalOdds"
 
+    @property
+    def meaning(self) -> str:
+        return f"grade {self.level:.4g} or more"
+
     def profile(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The share at each grade."""
         grades = np.unique(self.values[~np.isnan(self.values)])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 import yaml
 
 import lightning_radfs as radfs
@@ -26,6 +27,10 @@ def test_a_borrowed_hit_names_its_endpoint_and_is_followed_up_there(tmp_path):
     hits = found.table.query("selected and endpoint == 'any'")
     assert hits.via.tolist() == ["up", ""]
     assert [c.name for c in found.selection.claims.claims if c.endpoint == "any"] == ["b"]
+
+    renamed = sheet.rename(columns={"up": "rise"})
+    with pytest.raises(radfs.InputError, match="in order: up, down, idle"):
+        radfs.replicate(tmp_path, genotypes, renamed, ["down", "rise", "idle"])
 
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "single, of up" in page
