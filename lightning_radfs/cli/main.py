@@ -15,8 +15,8 @@ COMMANDS = {
     "score": "apply a saved risk score to a new cohort",
     "replicate": "test a run's hits and risk scores in another cohort",
     "zoo": "list, describe or retrain the pretrained models",
-    "pretrain": "train a genotype denoiser on a reference panel",
-    "predict": "denoise, encode and score new samples with a trained model",
+    "pretrain": "learn to impute and denoise from a reference panel",
+    "predict": "impute, denoise and score new samples with a trained model",
     "simulate": "write a simulated cohort with a known answer",
 }
 OUT_OF_MEMORY = (

@@ -9,6 +9,7 @@ import torch
 
 from lightning_radfs.callbacks.trainer import hushed, make_trainer
 from lightning_radfs.ensemble.plan import MIN_OVERLAP, PeopleLoader
+from lightning_radfs.ensemble.sizing import check_limit
 from lightning_radfs.errors import InputError
 from lightning_radfs.io.align import Alignment, align
 from lightning_radfs.io.expression import on_features, read_expression
@@ -18,6 +19,7 @@ from lightning_radfs.io.tables.options import Source
 from lightning_radfs.models.base import Autoencoder
 from lightning_radfs.stats.haplotypes.reference import imputation_r2
 
+MAX_VALUES = 400_000_000
 GOOD, POOR = 0.8, 0.3
 
 
@@ -57,6 +59,8 @@ def aligned_genotypes(
             f"The model reads values from 0 to {model.categories - 1}, but these genotypes run "
             f"from 0 to {cohort.categories - 1}."
         )
+    advice = "Give fewer people at a time, or pretrain on a region."
+    check_limit("genotypes to estimate", len(cohort.samples) * len(wanted), MAX_VALUES, advice)
     if min_overlap is None:
         min_overlap = MIN_OVERLAP if model.reference is None else 0
     return align(cohort, wanted, min_overlap)

@@ -96,6 +96,14 @@ def test_far_from_any_typed_variant_the_quality_is_low():
     assert_allclose(found.denoised.iloc[0, -500:], model.layout.mean[-500:], atol=0.03)
 
 
+def test_people_in_the_panel_are_imputed_from_the_others():
+    model = radfs.zoo.load(CHR20)
+    pairs = model.reference.units(slice(None))[:, ::30].T.numpy()
+    calls, typed = pairs[:10] + pairs[10:], np.arange(pairs.shape[1]) % 12 == 0
+    wrong = model(np.where(typed, calls, np.nan)).numpy().round() != calls
+    assert 0.02 < wrong.mean() < 0.08  # as for strangers; from their own haplotypes, under 0.01
+
+
 @pytest.mark.parametrize("with_panel", [True, False])
 def test_denoising_is_never_worse_than_its_input(checkpoint, panel, tmp_path, with_panel):
     calls = panel(tmp_path / "new.vcf", 150, 4)[:, :39].astype(float)

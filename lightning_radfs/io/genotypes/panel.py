@@ -39,14 +39,14 @@ def read_phased_panel(
     if not all(map(reader.read, paths)) or not 0.1 < reader.turned / (reader.mixed + 1) < 0.9:
         return None
     table = pd.DataFrame(reader.sites, columns=VARIANT_COLUMNS)
-    # As a cohort of nobody in particular, so that the variants are named as in every other file.
-    named = read_genotypes(Cohort(pd.Index([""]), table, np.zeros((len(table), 1), np.uint8)))
     alleles = np.frombuffer(reader.bits, np.uint8).reshape(len(table), -1)
+    # With its bytes for people, so that the variants are chosen and named as in any other file.
+    named = read_genotypes(Cohort(pd.RangeIndex(alleles.shape[1]), table, alleles), variants)
     note = (
-        f"Read the phased haplotypes of {len(reader.samples):,} people at {len(table):,} variants. "
-        f"{reader.skipped:,} more do not vary or failed a FILTER."
+        f"Read the phased haplotypes of {len(reader.samples):,} people at {len(named.codes):,} "
+        f"variants, and skipped {reader.skipped:,} that do not vary or failed a FILTER."
     )
-    return PhasedPanel(named.variants, alleles, len(reader.samples), (note, *named.notes))
+    return PhasedPanel(named.variants, named.codes, len(reader.samples), (note, *named.notes))
 
 
 class _PanelReader:

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from lightning_radfs.stats.haplotypes.copying import STATES, draws, stretches
+from lightning_radfs.stats.haplotypes.members import strangers
 
 JUMP = 1e-7  # the unit of `place`
 CHAINS, SWEEPS = 4, 4
 DENSE = 0.3  # with this share of the variants typed, one short chain settles the phase
-BLOCK = 1024
+BLOCK, MATCHED = 1024, 2048  # variants imputed at once; and those that tell who is in the panel
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class ReferencePanel(nn.Module):
     ) -> Imputed:
         """Average over draws of the copying model, a stretch and a few people at a time.
 
+        Someone who is in the panel is imputed from the others.
+
         Args:
             typed: The variants that have calls, at least one.
             likelihood: `[typed, people, 3]` of their genotypes.
@@ -77,6 +80,8 @@ class ReferencePanel(nn.Module):
         chains, sweeps = (1, SWEEPS - 1) if quick else (CHAINS, SWEEPS)
         moments, share = likelihood.new_zeros(2, len(place), people), 1 / (chains * (sweeps - 1))
         chances = likelihood / likelihood.sum(2, keepdim=True)
+        spaced = slice(None, None, -(-len(typed) // MATCHED))
+        allowed = strangers(likelihood[spaced], self.units(self._index(typed[spaced])))
         for core, wide in stretches(place[sites]):
             own = ((after > core.start) | (core.start == 0)) & (after <= core.stop)
             between = list(self._between(place, sites[wide], untyped[own], after[own] - wide.start))
@@ -87,7 +92,7 @@ class ReferencePanel(nn.Module):
             for some in asked.split(max(STATES // units.shape[1], 1)) if len(asked) else ():
                 total = torch.zeros_like(given[inner][:, some])
                 for chain in range(chains):
-                    for draw in draws(given[:, some], units, gaps, sweeps, seed=chain):
+                    for draw in draws(given[:, some], units, gaps, sweeps, allowed[some], chain):
                         total += draw.chances[inner]
                         for variants, ends, weights in between:
                             found = self._moments(variants, draw.code[ends], weights)
