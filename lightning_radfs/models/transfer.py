@@ -55,7 +55,8 @@ def begin(
         )
     start = Transfer(source, data, columns, swapped)
     notes = [f"Started from a trained {type(source).__name__}.", *notes, *start.notes]
-    matched = reference and MatchedPanel(reference, trained.table, start.columns, start.swapped)
+    place = start.columns, start.swapped
+    matched = None if reference is None else MatchedPanel(reference, trained.table, *place)
     return start, matched, [" ".join(notes)]
 
 

@@ -87,8 +87,8 @@ class _PanelReader:
         mixed = first != second
         if min(first.min(), second.min()) < 0 or not calls[mixed, -1].all():
             return False
-        self.mixed += np.count_nonzero(mixed)
-        self.turned += np.count_nonzero(first > second)
+        self.mixed += int(np.count_nonzero(mixed))
+        self.turned += int(np.count_nonzero(first > second))
         pairs = np.column_stack([first, second]).ravel()
         for number, allele in enumerate(record.ALT, 1):
             if 0 < np.count_nonzero(bits := pairs == number) < len(pairs):
