@@ -36,7 +36,10 @@ def check_artefact(scan: Scan, found: Association, bar: float) -> str:
         return FAILED
     panel, null, variant = scan.panel, scan.null, found.variant
     dosage = panel.minor(slice(variant, variant + 1))
-    rows, r2 = _reconstruction(panel, null.controls & ~dosage[0].isnan(), variant, dosage[0])
+    # The miscalls may be in either group, and the other then gives the closer fit.
+    groups = (group & ~dosage[0].isnan() for group in (null.controls, null.cases))
+    fits = [_reconstruction(panel, group, variant, dosage[0]) for group in groups]
+    rows, r2 = max(fits, key=lambda fit: fit[1])
     if r2 < MIN_R2:
         return UNCHECKED
     own, shared, *neighbours = null.z(torch.cat([dosage, rows])).nan_to_num().tolist()
@@ -80,7 +83,7 @@ def _reconstruction(
     values, count = panel.minor(span), int(trained.sum())
     unit = unit_residuals(values, panel.design)[:, trained]
     chosen = _best_predictors(unit, variant - span.start, min(NEIGHBOURS, count // 10))
-    if not chosen:
+    if not chosen or dosage[trained].var() < 0.01:
         return values[:0], 0.0
     terms = torch.cat([centred(values[chosen]), torch.ones_like(dosage)[None]]).T.double()
     seen, target = terms[trained], dosage[trained].double()
