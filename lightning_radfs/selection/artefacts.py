@@ -36,10 +36,13 @@ def check_artefact(scan: Scan, found: Association, bar: float) -> str:
         return FAILED
     panel, null, variant = scan.panel, scan.null, found.variant
     dosage = panel.minor(slice(variant, variant + 1))
-    # The miscalls may be in either group, and the other then gives the closer fit.
-    groups = (group & ~dosage[0].isnan() for group in (null.controls, null.cases))
-    fits = [_reconstruction(panel, group, variant, dosage[0]) for group in groups]
-    rows, r2 = max(fits, key=lambda fit: fit[1])
+    called = ~dosage[0].isnan()
+    rows, r2 = _reconstruction(panel, null.controls & called, variant, dosage[0])
+    if MIN_R2 / 2 < r2 < CLOSE:
+        # The controls may be the miscalled ones. They must still show some LD, for causes that
+        # exclude each other predict each other in the cases.
+        in_cases = _reconstruction(panel, null.cases & called, variant, dosage[0])
+        rows, r2 = in_cases if in_cases[1] > r2 else (rows, r2)
     if r2 < MIN_R2:
         return UNCHECKED
     own, shared, *neighbours = null.z(torch.cat([dosage, rows])).nan_to_num().tolist()
