@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from lightning_radfs.ensemble.layout import EnsembleLayout
 from lightning_radfs.ensemble.stack import Stack
+from lightning_radfs.stats.haplotypes.carriers import MISMATCH
 from lightning_radfs.stats.haplotypes.code import HaplotypeCode
-from lightning_radfs.stats.haplotypes.pairs import MISMATCH, pair_chances, pairs_of
+from lightning_radfs.stats.haplotypes.pairs import pair_chances, pairs_of
 
 SLOTS = 16  # variants in a block
 UNLEARNED, UNCODED = -2, -1  # the slot of a variant before training, and of one in no block

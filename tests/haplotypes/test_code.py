@@ -125,3 +125,16 @@ def test_a_stored_haplotype_is_found_in_other_people():
     named = dict(allele.split("=") for allele in haplotype.alleles.split(";"))
     shown = haplotype.units[:, [int(name[1:]) for name in named]]
     assert (shown == [int(allele) for allele in named.values()]).all(1).tolist().count(True) == 1
+
+
+def test_a_recombinant_that_resembles_a_stored_haplotype_is_no_copy_of_it():
+    def switching(at):
+        return (np.arange(16) >= at).astype(np.uint8)
+
+    units = np.stack([switching(8), switching(0), switching(16)])
+    haplotype = Haplotype("rare", sites(16), units, np.array([0.03, 0.4, 0.4]))
+    carriers = [switching(8) + switching(0), switching(8) + 1 - switching(3), 2 * switching(8)]
+    others = [switching(5) + switching(0), switching(11) + switching(16)]
+    copies = haplotype.copies(np.array([*carriers, *others], float))
+    assert copies.round().tolist() == [1, 1, 2, 0, 0]
+    assert not haplotype.copies(2.0 * units[1:]).any()

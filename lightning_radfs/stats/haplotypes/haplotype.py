@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from lightning_radfs.stats.haplotypes.carriers import expected_copies
+
 FIELDS = ["variant", "chrom", "pos", "effect_allele", "other_allele"]
 MIN_CALLED = 0.5
 
@@ -46,15 +48,8 @@ class Haplotype:
 
     def copies(self, dosages: np.ndarray) -> np.ndarray:
         """Each person's expected copies, from `[people, variants]`; NaN with under half called."""
-        import torch  # Slow to load, and scores without haplotypes do not need it.
-
-        from lightning_radfs.stats.haplotypes.pairs import encode
-
-        arrays = (
-            torch.from_numpy(np.array(a, np.float32))
-            for a in (dosages, self.units, self.frequencies)
-        )
-        copies = encode(*arrays)[:, 0].numpy()
+        # Rounded, so that people who plainly lack it tie in a score.
+        copies = expected_copies(dosages, self.units, self.frequencies).round(2)
         return np.where(np.isnan(dosages).mean(1) <= 1 - MIN_CALLED, copies, np.nan)
 
     def to_plain(self) -> dict[str, Any]:

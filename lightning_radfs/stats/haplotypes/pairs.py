@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-MISMATCH = 4.0  # the log odds against a call that is one allele away from a pair's sum
+from lightning_radfs.stats.haplotypes.carriers import MISMATCH
 
 
 def pair_chances(dosages: Tensor, weight: Tensor, units: Tensor, log_shares: Tensor) -> Tensor:
