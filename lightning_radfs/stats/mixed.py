@@ -19,6 +19,8 @@ from lightning_radfs.stats.linear import explained
 from lightning_radfs.stats.nulls.base import NullModel, Scores
 from lightning_radfs.stats.polygenic import Kinship, Polygenic
 
+ENOUGH_MARKERS = 1000
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -70,7 +72,7 @@ class MixedModel:
         """
         if not (self.relatives or self.kinship) or not len(values):
             return null.z(values)
-        polygenic = None if variants is None else self.polygenic
+        polygenic, given = None if variants is None else self.polygenic, values
         if polygenic and variants is not None:
             out = polygenic.kinship.at_locus(variants)
             values = polygenic.whitened(values, out) if marginal else values
@@ -83,7 +85,12 @@ class MixedModel:
             factor += (carried / scores.information.clamp(min=1e-9)).relu()
         if polygenic and marginal:
             variance = polygenic.variance(scores, out) * factor.clamp(min=self.left)
-            return _rescaled(z, scores.z.double(), variance)
+            z = _rescaled(z, scores.z.double(), variance)
+            if not self.relatives or self.left < 1.05 or out.shape[1] >= ENOUGH_MARKERS:
+                return z
+            # Few markers miss part of what relatives share, so their own variance must hold too.
+            spread = _among_relatives(self.relatives, null.scores(given).residual).clamp(min=1)
+            return torch.minimum(z.abs(), null.z(given).abs() / spread.sqrt()) * z.sign()
         if polygenic:
             factor = torch.maximum(factor, polygenic.variance(scores, out))
         if self.relatives:
