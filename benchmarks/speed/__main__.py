@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
     parser.add_argument("--scales", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--areas", nargs="+", choices=areas, default=areas)
+    parser.add_argument("--rows", nargs="+", help="only the rows whose names hold one of these")
     args = parser.parse_args()
     print("| feature | size | Python, s | command, s | peer | peer, s | peer ÷ ours |")
     print("| --- | --- | ---: | ---: | --- | ---: | ---: |")
@@ -39,6 +40,8 @@ def main() -> None:
         for scale in args.scales:
             with TemporaryDirectory() as scratch:
                 for case in module.cases(scale, args.data, Path(scratch)):
+                    if args.rows and not any(part in case.name for part in args.rows):
+                        continue
                     python, command, peer = seconds(case.python, case.command, case.peer)
                     ratio = peer and peer / (python or command)
                     shown = [

@@ -36,16 +36,24 @@ def whole_run(scratch, people, variants, processes):
     words = ["fit", "--data.genotypes", genotypes, "--data.phenotypes", phenotypes]
     words += ["--data.endpoints", ENDPOINTS, "--data.covariates", COVARIATES]
     words += ["--out", scratch / "run"]
+    python = partial(lightning_radfs.select, genotypes, phenotypes, ENDPOINTS, COVARIATES)
     yield Case(
-        "whole default run",
+        "whole default run" if people < 10_000 else "ten times the people",
         size,
-        python=partial(lightning_radfs.select, genotypes, phenotypes, ENDPOINTS, COVARIATES),
+        python=python if variants * people < 10**8 else None,
         command=partial(radfs, *words),
         peer=partial(firth, stem),
         peer_name="plink2 --glm firth-fallback",
     )
     words += ["--trainer.accelerator", "cpu"]
     if processes:
+        yield Case(
+            "plain scan",
+            size,
+            command=partial(radfs, *words, "--config", "configs/scan.yaml"),
+            peer=partial(firth, stem),
+            peer_name="plink2 --glm firth-fallback",
+        )
         yield Case(
             "two processes of one thread",
             size,

@@ -63,14 +63,6 @@ def scan(stem, kind, endpoints, covariates=None):
 
 
 def cases(scale, data, scratch):
-    stem = write_study(scratch / "long", 10_000 * scale)
-    yield Case(
-        "single variants",
-        f"2,000 × {10_000 * scale:,}, 6 endpoints, 5 covariates",
-        partial(scan, stem, "single", ENDPOINTS, COVARIATES),
-        peer=partial(firth, stem),
-        peer_name="plink2 --glm firth-fallback",
-    )
     stem, size = write_study(scratch / "short", 1000 * scale), f"2,000 × {1000 * scale:,}"
     one = partial(scan, stem, endpoints=["y0"])
     yield Case("all pairs", size, partial(one, "pair"), None, partial(boost, stem), "PLINK BOOST")
