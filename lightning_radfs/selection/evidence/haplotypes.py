@@ -59,20 +59,34 @@ class Haplotypes(LocusEvidence):
         units = replace(units, divisor=deflation(screen, units.z))
         z = torch.cat([units.z(some) for some in anchors.split(256)])
         log_p, order = screen.log_p(z, anchors).sort(stable=True)
-        free = quick < PROMISING
+        free, doubtful = quick < PROMISING, _typed_differently(scan, scan.code)
         for anchor in anchors[order][log_p < math.log(2 / screen.count)].tolist():
             if free[anchor]:
                 near = (screen.near(anchor) & free).nonzero()[:, 0]
                 free[near] = False
-                yield units.locus(near[quick[near].argsort(stable=True)[:UNITS]])
+                test = units.locus(near[quick[near].argsort(stable=True)[:UNITS]])
+                yield replace(test, is_artefact=lambda: True) if doubtful else test
 
     def note(self, scan: Scan) -> str:
         assert scan.code is not None
+        if _typed_differently(scan, scan.code):
+            return (
+                "No haplotype can be a hit for an endpoint whose cases and controls differ in "
+                "rare haplotypes all along the panel, as they do if only one group was imputed."
+            )
         return (
             f"The {len(scan.code.first):,} units of the network's code were tested singly and in "
             "pairs, and combined within each locus by their harmonic mean p-value. A hit had to "
             "remain with any one of its variants hidden."
         )
+
+
+def _typed_differently(scan: Scan, code: Code) -> bool:
+    """Whether people's load of rare haplotypes goes with the endpoint, and inflates most loci."""
+    if uneven(scan.null, code.quality(0)[-1:]) is None:
+        return False
+    units = _Units(scan, code, UnitScreen(code, scan.null))
+    return deflation(units.screen, units.z) > 1
 
 
 @dataclass(frozen=True)
