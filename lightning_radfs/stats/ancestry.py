@@ -85,10 +85,10 @@ def components(markers: Markers, panel: Panel) -> Tensor:
         apart = torch.cat([rows[:, torch.randperm(people, generator=generator)] for rows in parts])
         edge = max(edge, float(1.03 * _leading(apart)[1][0]) ** 2 / people)
     shared = (scores * size[:, None])[:, panel.controls].var(1) > max((1 + edge) / 2, 1.2)
-    pattern = ((loadings * loadings.abs()).sum(0).abs() > 0.7) & (loaded < 150)
-    broad = (variance > max(1.15 * edge, 2)) & (loaded > max(count / 6, 18))
-    real = (variance > edge) & (loaded > max(count / 12, 10))
-    real &= shared | ((variance > 3) | broad) & ~pattern
+    clear = variance > edge
+    broad = (variance > max(1.05 * edge, 2)) & (loaded > max(count / 6, 18))
+    real = shared | ((variance > 3) | broad) & (not _are_patterns(loadings[:, clear & ~shared]))
+    real &= clear & (loaded > max(count / 12, 10))
     return scores[real][:MAX_COMPONENTS].T.double()
 
 
@@ -118,6 +118,17 @@ def evenly(rows: Tensor, count: int) -> Tensor:
     if len(rows) <= count:
         return rows
     return rows[torch.arange(count, device=rows.device) * len(rows) // count]
+
+
+def _are_patterns(loadings: Tensor) -> bool:
+    """Whether components span a direction in which people gain minor alleles and lose none.
+
+    Another ancestry also loses some. Contrasts between several endpoints' patterns have loadings
+    of both signs too, which is why they are judged together.
+    """
+    gained = torch.nn.functional.normalize(loadings @ loadings.sum(0), dim=0)
+    loaded = 1 / gained.pow(4).sum().clamp(min=1e-9)
+    return bool((gained * gained.abs()).sum() > (0.7 if loaded < 18 else 0.88) and loaded < 150)
 
 
 def _leading(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from lightning_radfs.simulation import simulate
 from tests.selection.judging import Copier, analysis_of, hits, judge
 
 PEOPLE = 600
@@ -236,3 +237,11 @@ def test_false_discovery_rate_finds_more():
     strict, loose = hits(judge(dosages, y)), hits(judge(dosages, y, fdr=True))
     assert strict < loose
     assert len(loose - set(range(25))) <= 2
+
+
+def test_the_patterns_of_several_endpoints_are_not_taken_for_ancestry():
+    cohort = simulate(groups=(3, 2), cases=200)
+    analysis = analysis_of(
+        cohort.dosages.to_numpy(), dict(cohort.phenotypes.reset_index(drop=True))
+    )
+    assert analysis.components.shape[1] == 0
