@@ -21,6 +21,7 @@ from lightning_radfs.stats.panel import Panel
 MAX_MARKERS = 1500
 SEGMENTS = 40  # a test leaves out its own stretch of the panel, and the two beside it
 LINKED = 0.3
+COPY, FEWEST_COPIES = 0.7, 0.05  # In a clonal panel, this share of markers has a distant copy.
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,16 @@ class Kinship:
     def of(cls, markers: Markers, panel: Panel) -> Self:
         rows = evenly(torch.arange(len(markers.variants)), MAX_MARKERS).to(markers.variants)
         values = markers.standardised(rows, panel.design)
-        kinship = cls(panel, markers.variants[rows], values, markers.clonal)
-        if markers.clonal:
-            # Recurrent and private mutations mark no lineage, and would dilute those that do.
-            distant = ~kinship.beside(kinship.segment(kinship.variants))
-            linked = (values @ values.T / panel.people).square() - 9 / panel.people
-            values *= ((linked.relu() * distant).sum(1, keepdim=True).clamp(max=1) + 0.01).sqrt()
-        return kinship
+        kinship = cls(panel, markers.variants[rows], values, False)
+        if not markers.clonal:
+            return kinship
+        distant = ~kinship.beside(kinship.segment(kinship.variants))
+        linked = ((values @ values.T / panel.people).square() - 9 / panel.people).relu() * distant
+        if (linked.amax(1) > COPY).float().mean() < FEWEST_COPIES:
+            return kinship  # Haploid, but too recombined or recurrent for lineages to be marked.
+        # Recurrent and private mutations mark no lineage, and would dilute those that do.
+        weights = (linked.sum(1, keepdim=True).clamp(max=1) + 0.01).sqrt()
+        return cls(panel, kinship.variants, values * weights, True)
 
     @cached_property
     def squares(self) -> Tensor:
