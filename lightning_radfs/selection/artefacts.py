@@ -84,7 +84,10 @@ def _reconstruction(
     reach = panel.size if panel.size <= WHOLE_PANEL else REACH
     span = slice(max(variant - reach, 0), variant + reach + 1)
     values, count = panel.minor(span), int(trained.sum())
-    unit = unit_residuals(values, panel.design)[:, trained]
+    # Only variants in LD with it, or with those: an interaction also ties two in the controls.
+    near = panel.correlation(span, slice(variant, variant + 1))[:, 0] > panel.chance
+    near |= (panel.correlation(span, panel.variants[span][near]) > panel.chance).any(1)
+    unit = unit_residuals(values, panel.design)[:, trained] * near[:, None]
     chosen = _best_predictors(unit, variant - span.start, min(NEIGHBOURS, count // 10))
     if not chosen or dosage[trained].var() < 0.01:
         return values[:0], 0.0

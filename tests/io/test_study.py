@@ -125,3 +125,9 @@ def test_check_shows_counts_and_exclusions(panel, tmp_path, capsys, write):
 def test_check_does_not_import_torch():
     code = "import sys, lightning_radfs.cli.check; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_variants_numbered_from_one_digit_to_many_are_all_variants():
+    names = [f"v{number}" for number in (*range(3), *range(123_450, 123_470))]
+    calls = pd.DataFrame(np.random.default_rng(0).binomial(2, 0.4, (60, 23)), columns=names)
+    assert list(load_study(calls).cohort.variants.variant) == names

@@ -224,3 +224,10 @@ def test_sex_is_adjusted_for_on_the_x_chromosome():
     calls = pd.DataFrame(alleles.sum(0), columns=[f"X:{5_000_000 + at}" for at in range(10)])
     assert not select(calls, {"y": y, "SEX": 2 - male}, ["y"]).table.selected.any()
     assert hits(judge(alleles.sum(0), y))  # The same calls, with no chromosome and no sex.
+
+
+def test_variants_that_interact_are_not_each_others_neighbours():
+    rng = np.random.default_rng(14)
+    calls = rng.binomial(2, 0.5, (1500, 10))
+    y = rng.random(1500) < expit(2.5 * (calls[:, 0] - 1) * (calls[:, 1] - 1))
+    assert hits(judge(calls, y)) == {0, 1}

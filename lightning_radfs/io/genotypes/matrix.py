@@ -80,6 +80,9 @@ def _unlike_variants(
 ) -> np.ndarray:
     """The labels among columns that could be calls. One that may be either is a question."""
     odd = np.array([not VARIANT.search(name) for name in names], dtype=bool)
+    if odd.any():  # v7 is as much a variant as v70000.
+        stems = pd.Index([name.rstrip("0123456789") for name in names])
+        odd &= ~(stems.isin(stems[~odd]) & (stems != names))
     if odd.sum() < 0.4 * len(names):  # Among rs numbers, only TOX24 or APOE4 may be a variant.
         labels = odd & ~vouched
         doubtful = [n for n in names[labels] if re.search(r"\d", n) and not WORD.match(n)]
