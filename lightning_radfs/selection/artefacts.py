@@ -15,6 +15,7 @@ from lightning_radfs.selection.hypotheses import Association
 from lightning_radfs.selection.scan import Scan
 from lightning_radfs.stats.linear import unit_residuals
 from lightning_radfs.stats.missing import centred
+from lightning_radfs.stats.nulls.base import NullModel
 from lightning_radfs.stats.panel import Panel
 
 PASSED, FAILED, UNCHECKED = "passed", "failed", "no neighbours"
@@ -27,14 +28,26 @@ CONFIRMED, ASSOCIATED, SHORTFALL, RAISED = 2.5, 3.3, 2.5, 3.2  # normal scores
 
 
 def check_artefact(scan: Scan, found: Association, bar: float) -> str:
-    """Whether a hit is borne out by its reconstruction from its neighbours.
+    """The check of a hit. A partner at its own locus must not be an artefact either."""
+    hypothesis, panel = found.hypothesis, scan.panel
+    partners = hypothesis.partners[hypothesis.partners >= 0]
+    pairs = [torch.cat([hypothesis.variant, one]) for one in partners[:, None]]
+    # A pattern's many partners are each checked as hits.
+    local = [pair for pair in pairs if len(pairs) <= 2 and len(panel.one_for_each_locus(pair)) < 2]
+    if local and (
+        any(_check_calls(panel, scan.null, int(pair[1])) == FAILED for pair in local)
+        or _rests_on_rare_combinations(scan, found, partners, bar)
+    ):
+        return FAILED
+    return _check_calls(panel, scan.null, found.variant)
+
+
+def _check_calls(panel: Panel, null: NullModel, variant: int) -> str:
+    """Whether a variant is borne out by its reconstruction from its neighbours.
 
     It fails if neither they nor the reconstruction are associated, and cases and controls with the
     same genotype are reconstructed differently: towards other genotypes, or with larger errors.
     """
-    if _rests_on_rare_combinations(scan, found, bar):
-        return FAILED
-    panel, null, variant = scan.panel, scan.null, found.variant
     dosage = panel.minor(slice(variant, variant + 1))
     called = ~dosage[0].isnan()
     rows, r2 = _reconstruction(panel, null.controls & called, variant, dosage[0])
@@ -60,13 +73,11 @@ def check_artefact(scan: Scan, found: Association, bar: float) -> str:
     return FAILED if gross or (doubt > 1 and not confirmed) else PASSED
 
 
-def _rests_on_rare_combinations(scan: Scan, found: Association, bar: float) -> bool:
-    """Whether a hit with a partner at its own locus needs joint genotypes that miscalls make."""
+def _rests_on_rare_combinations(
+    scan: Scan, found: Association, partners: Tensor, bar: float
+) -> bool:
+    """Whether a hit needs the rare joint genotypes with its partners that miscalls make."""
     hypothesis, panel = found.hypothesis, scan.panel
-    partners = hypothesis.partners[hypothesis.partners >= 0]
-    pairs = (torch.cat([hypothesis.variant, partner]) for partner in partners[:, None])
-    if len(partners) > 2 or all(len(panel.one_for_each_locus(pair)) == 2 for pair in pairs):
-        return False
     calls = panel.calls(torch.cat([hypothesis.variant, partners])).nan_to_num(3).long()
     joint = torch.stack([call * 4**place for place, call in enumerate(calls)]).sum(0)
     rare = torch.bincount(joint)[joint] < RARE * panel.people
